@@ -1,0 +1,30 @@
+/* The engine's access to guest memory. A bad address gives false, as it would give the guest
+ * EFAULT, and never a crash. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+bool guest_read(uint64_t address, void *buffer, size_t size);
+bool guest_write(uint64_t address, const void *data, size_t size);
+/* These two reach any mapped page, whatever its protection. */
+bool guest_peek(uint64_t address, void *buffer, size_t size);
+bool guest_poke(uint64_t address, const void *data, size_t size);
+/* The string's length; -EFAULT; or -ENAMETOOLONG if it does not end within `capacity` bytes. */
+long guest_read_string(uint64_t address, char *buffer, size_t capacity);
+
+/* Must come before the kernel or the engine changes the range's bytes, protection or mapping, with
+ * no guest code run in between. It drops the translations made from the range, and gives its
+ * pages the guest's own protection again. Cheap when there are none. The writes above call it. */
+void guest_will_change(uint64_t address, uint64_t length);
+/* How the translator learns of that. */
+void guest_observe_changes(void (*observer)(uint64_t start, uint64_t end));
+
+/* The protection that the host's pages get for the guest's: code must be readable to translate. */
+int host_protection(int guest_protection);
+
+static inline void *guest_pointer(uint64_t address)
+{
+    return (void *)address;
+}

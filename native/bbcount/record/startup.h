@@ -1,0 +1,23 @@
+/* Does for the guest what the kernel does at the end of execve, as effects of the START event. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "support/error.h"
+
+struct startup {
+    int fd;               /* The ELF file, from executable_find. */
+    const char *filename; /* As given to execve, for AT_EXECFN. */
+    char *const *arguments;
+    char *const *environment;
+    bool far_code; /* Keep movable code out of the low window, in later mappings too. */
+};
+
+/* Maps the program, its loader, the vDSO and the stack, sets up brk, builds the arguments and the
+ * auxiliary vector, and sets rip and rsp. */
+struct error *startup_load(const struct startup *startup);
+
+/* Whether the address is in the guest's vDSO, each of whose functions makes a plain `syscall`
+ * that the recorder serves without entering the kernel. */
+bool startup_in_vdso(uint64_t address);

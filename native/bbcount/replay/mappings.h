@@ -1,0 +1,13 @@
+/* Rebuilds the guest's address space from the log. All of it is private anonymous memory, so fork
+ * takes a snapshot; the exception is memory that the guest has mapped twice. */
+#pragma once
+
+#include "replaylog/log.h"
+
+/* Applies a MEMORY, ZERO, MAP, UNMAP, PROTECT or MOVE effect. The log is not trusted: a range that
+ * is not the guest's to have is an error. */
+struct error *mappings_apply(struct log *log, const struct record *effect);
+
+/* In a forked copy of a replay: stops sharing twice-mapped memory with the original, which must
+ * not run until this returns. */
+struct error *mappings_unshare(void);

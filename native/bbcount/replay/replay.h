@@ -1,0 +1,74 @@
+/* Replays one recorded process inside the calling process, forwards only. There is one replay for
+ * each address space, on one thread, and fork copies it. It makes no call that touches the outside
+ * world. After an error the guest can still be inspected, but not run.
+ *
+ * While it is stopped, guest/space.h and guest/memory.h show the guest's memory. */
+#pragma once
+
+#include "bbcount/guest/cpu.h"
+#include "replaylog/log.h"
+
+/* A point in a process: the instruction at `pc` in block `time`, before it runs. `pc` is 0 at the
+ * block's first instruction. Addresses grow within a block, so positions order as pairs do. */
+struct position {
+    uint64_t time, pc;
+};
+
+#define POSITION_END ((struct position){UINT64_MAX, 0})
+
+enum replay_stop {
+    STOP_ARRIVED,
+    /* The target lies past the last position: the start of the last block or, after a crash, the
+     * faulting instruction. The replay is there. */
+    STOP_END,
+    STOP_BREAKPOINT,
+    STOP_INTERRUPTED, /* At the start of some block. */
+};
+
+struct replay_thread {
+    int32_t tid;
+    char name[16];
+    bool in_call; /* It waits in a system call, with rip after the instruction. */
+    struct cpu cpu;
+};
+
+/* Any may be NULL. */
+struct replay_observer {
+    /* Asked every few milliseconds of running. */
+    bool (*should_stop)(void);
+    /* Bytes written to the inherited standard output (1) or error (2). */
+    void (*on_output)(unsigned stream, uint64_t stamp, const void *bytes, size_t size);
+};
+
+/* Takes the engine's window and installs the fault handlers. Comes first, before confinement. */
+struct error *replay_prepare(void);
+/* Stops at time 1 of a process whose origin is PROCESS_EXECUTED. */
+struct error *replay_begin(struct log *log, uint32_t process);
+/* Runs to the call that forked this child of the current process, which must not be behind the
+ * replay, and goes on as the child, at its time 1. Only `should_stop` is observed on the way. */
+struct error *replay_enter_child(uint32_t process);
+void replay_observe(const struct replay_observer *observer);
+/* For the new process after a fork. The original must not run until it returns. */
+struct error *replay_after_fork(void);
+
+/* The target must not be behind the replay. A `pc` that its block does not reach is an error. */
+struct error *replay_run_to(struct position target, enum replay_stop *stop);
+/* Runs one instruction, and whatever comes before the next: the thread may change. */
+struct error *replay_step(enum replay_stop *stop);
+/* Runs past the last position and checks every remaining event. Gives STOP_END when it has. */
+struct error *replay_finish(enum replay_stop *stop);
+
+/* replay_run_to stops before an instruction with a breakpoint, other than the one it starts at. */
+void replay_set_breakpoint(uint64_t address, bool enabled);
+
+struct position replay_position(void);
+const struct log_process *replay_process(void);
+size_t replay_thread_count(void);
+/* In order of creation. Pointers last until the replay runs. */
+const struct replay_thread *replay_thread(size_t index);
+const struct replay_thread *replay_running_thread(void);
+/* The XSAVE components that the guest has. */
+uint64_t replay_vector_components(void);
+void replay_thread_vectors(const struct replay_thread *thread, struct vector_image *out);
+/* The auxiliary vector that the program started with. */
+const void *replay_auxv(size_t *size);

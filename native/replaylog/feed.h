@@ -1,0 +1,55 @@
+/* A recorded process's connection to the supervisor, which writes the file. Records go through a
+ * ring in shared memory, so whatever was appended survives SIGKILL; everything else goes over one
+ * socket, whose closing tells the supervisor that the process has ended.
+ *
+ * Nothing here fails. Once the supervisor is gone or cannot write, every call does nothing and the
+ * guest runs on unrecorded. No call raises SIGPIPE or is cut short by a signal. Calls must not
+ * overlap. */
+#pragma once
+
+#include "replaylog/log.h"
+
+struct feed_ring;
+
+struct feed {
+    int socket; /* Its owner may move it to another number between calls. */
+    uint32_t process;
+    uint64_t monotonic_start; /* CLOCK_MONOTONIC at stamp 0, in microseconds. */
+    struct feed_ring *ring;   /* NULL while nothing is being recorded. */
+    struct record_clock clock;
+};
+
+/* A new close-on-exec socket, for a process that is about to begin; -1 if there is none to be had.
+ * Reads no reply, so a forked child may call it on the socket that it shares with its parent. */
+int feed_connect(int socket);
+
+/* Announces a process over a socket of its own, which may be -1. Reads `start` from `parent` to
+ * `command_size`. */
+void feed_begin(struct feed *feed, int socket, const struct log_process *start);
+/* Unmaps the ring and closes the socket without a word: what a forked child does with its copy. */
+void feed_drop(struct feed *feed);
+
+void feed_append(struct feed *feed, const struct record *record);
+/* Says that what has been appended is enough to replay to the start of block `blocks`. */
+void feed_set_blocks(struct feed *feed, uint64_t blocks);
+void feed_set_threads(struct feed *feed, uint32_t threads);
+/* How the process ends if its socket closes now. It begins as ENDING_KILLED. */
+void feed_set_ending(struct feed *feed, enum process_ending ending, int32_t code);
+
+struct feed_blob {
+    uint32_t id;     /* 0 if it could not be stored, or is empty. */
+    uint64_t offset; /* Of the asked `offset` within the blob. */
+    bool is_elf;
+};
+
+/* Stores the whole of an ELF file, or that range of another regular file as far as it exists.
+ * The content has been copied when this returns. */
+struct feed_blob feed_store_file(struct feed *feed, int fd, uint64_t offset, uint64_t length);
+/* Says that this process has a shared mapping of the file, so that the supervisor can warn if
+ * another process can write it. */
+void feed_share_file(struct feed *feed, int fd, bool writable);
+
+/* Shown to the user and kept in the recording, once for each distinct text and process. */
+void feed_warn(struct feed *feed, const char *text);
+/* Ends this process's recording here, for the reason given, and makes the whole incomplete. */
+void feed_abandon(struct feed *feed, const char *reason);

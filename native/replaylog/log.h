@@ -1,0 +1,86 @@
+/* Reads a recording. Opening reads only the chunk headers and the small chunks; everything is
+ * checked against its checksum before use. A file that was cut short opens up to its last whole
+ * chunk, and every process and blob that is listed can be read in full up to its `blocks`.
+ * Only pread touches the descriptor, so a forked copy of a reader goes on independently. */
+#pragma once
+
+#include "replaylog/records.h"
+
+#define LOG_FORMAT 1
+
+enum process_origin {
+    PROCESS_EXECUTED,
+    PROCESS_FORKED
+};
+
+enum process_ending {
+    ENDING_CUT_SHORT, /* The recording stops before the process did. */
+    ENDING_EXITED,    /* The code is its exit status. */
+    ENDING_SIGNALLED, /* The code is the signal. */
+    ENDING_EXECUTED,  /* It became another process. */
+    ENDING_KILLED,    /* It vanished without notice, as after SIGKILL. */
+};
+
+struct log_process {
+    uint32_t id;     /* From 1, in order of start. */
+    uint32_t parent; /* The process that forked or executed it; 0 for the first. */
+    enum process_origin origin;
+    uint64_t parent_time; /* The time of that call in the parent. */
+    int32_t pid;
+    const char *executable; /* The ELF file that runs: for a script, its interpreter. */
+    const char *command;    /* The arguments, each ending in a null byte. */
+    size_t command_size;
+
+    uint64_t blocks;  /* The recorded range is [1 - blocks]; 0 if it died before its first. */
+    uint32_t threads; /* How many it ever had. */
+    enum process_ending ending;
+    int32_t ending_code;
+    uint64_t stored_size;   /* Of its stream in the file. */
+    uint32_t perf_map_blob; /* The perf-PID.map that it wrote, or 0. */
+};
+
+/* A whole ELF file, or the mapped part of any other file. Numbered from 1. */
+struct log_blob {
+    uint64_t size;
+    bool is_elf;
+};
+
+struct log_warning {
+    uint32_t process; /* 0 if it concerns the whole recording. */
+    const char *text;
+};
+
+struct log_contents {
+    uint32_t format;
+    bool complete;
+    uint64_t started_at; /* Microseconds since 1970, at stamp 0. */
+    uint64_t file_size, blobs_stored_size;
+    const struct log_process *processes; /* Process n is at index n - 1, and so is blob n. */
+    size_t process_count;
+    const struct log_blob *blobs;
+    size_t blob_count;
+    const struct log_warning *warnings;
+    size_t warning_count;
+};
+
+struct log;
+
+struct error *log_open(const char *path, struct log **out);
+/* Takes the descriptor over, on failure too. `name` is for messages. */
+struct error *log_open_descriptor(int fd, const char *name, struct log **out);
+void log_close(struct log *log);
+int log_descriptor(const struct log *log);
+const struct log_contents *log_contents(const struct log *log);
+
+/* An unknown blob, or a range past its end, is an error. */
+struct error *log_read_blob(struct log *log, uint32_t blob, uint64_t offset, void *buffer,
+                            size_t size);
+
+/* The records of one process, in order. */
+struct log_stream;
+
+struct error *log_stream_open(struct log *log, uint32_t process, struct log_stream **out);
+void log_stream_close(struct log_stream *stream);
+/* The record's bytes last until the next call. `*ended` is set in place of a record when the
+ * stream has no further whole one. */
+struct error *log_stream_next(struct log_stream *stream, struct record *record, bool *ended);

@@ -1,0 +1,125 @@
+/* What a process's stream holds: events, each followed by its effects. An event says when the
+ * outside world touched the guest; its effects say exactly what changed. A replay applies them
+ * without knowing what any system call means, so a recording outlives changes to the recorder.
+ *
+ * A record is its kind in one byte, then unsigned LEB128 numbers: for an event the growth of its
+ * time and stamp and one check byte, then the listed fields, then for a record WITH_BYTES a length
+ * and the bytes. Kinds are numbered by their place in the list, so new ones go at its end. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "support/error.h"
+
+/* An event at time t is either inside block t or comes before block t starts. */
+enum record_place {
+    INSIDE_BLOCK,
+    BEFORE_BLOCK,
+    EFFECT
+};
+
+#define NO_BYTES false
+#define WITH_BYTES true
+
+/* clang-format off */
+#define RECORD_LIST(X) \
+    /* A process begins. `vectors` is the guest's XCR0; the bytes describe the CPU. */ \
+    X(START,       start,       BEFORE_BLOCK, WITH_BYTES, tid, vectors) \
+    /* A `syscall` instruction ends the block. `flags` is what it copies to r11. */ \
+    X(SYSCALL,     syscall,     INSIDE_BLOCK, NO_BYTES,   number, flags) \
+    X(VDSO_CALL,   vdso_call,   INSIDE_BLOCK, NO_BYTES,   number, flags) \
+    /* The running thread's call returns. `result` is zigzag coded. */ \
+    X(RETURN,      returned,    BEFORE_BLOCK, NO_BYTES,   result) \
+    /* An instruction with a result from outside, such as rdtsc. */ \
+    X(INSTRUCTION, instruction, INSIDE_BLOCK, NO_BYTES,   length) \
+    /* The instruction at `pc` raised a signal, which ends the block. */ \
+    X(FAULT,       fault,       INSIDE_BLOCK, NO_BYTES,   signal, code, address, pc) \
+    X(SIGNAL,      signal,      BEFORE_BLOCK, NO_BYTES,   signal, code) \
+    X(SWITCH,      switched,    BEFORE_BLOCK, NO_BYTES,   tid) \
+    /* Stamps and checks a long computation. */ \
+    X(TICK,        tick,        BEFORE_BLOCK, NO_BYTES,   hash) \
+    \
+    /* The whole rolling hash, of which each event has one byte. */ \
+    X(CHECK,       check,       EFFECT,       NO_BYTES,   hash) \
+    X(REGISTER,    reg,         EFFECT,       NO_BYTES,   index, value) \
+    /* The bytes are an XSAVE image of these components. */ \
+    X(VECTORS,     vectors,     EFFECT,       WITH_BYTES, components) \
+    /* Applies whatever the pages' protection is. */ \
+    X(MEMORY,      memory,      EFFECT,       WITH_BYTES, address) \
+    X(ZERO,        zero,        EFFECT,       NO_BYTES,   address, length) \
+    /* Replaces what was there, with zeros past the blob's end. The bytes are its name. */ \
+    X(MAP,         map,         EFFECT,       WITH_BYTES, address, length, protection, flags, \
+                                                          blob, blob_offset, object, offset) \
+    X(UNMAP,       unmap,       EFFECT,       NO_BYTES,   address, length) \
+    X(PROTECT,     protect,     EFFECT,       NO_BYTES,   address, length, protection) \
+    X(MOVE,        move,        EFFECT,       NO_BYTES,   address, length, destination) \
+    /* Guest memory that was written out, and joins the hash. `stream` is 1 or 2 for the \
+     * standard output or error that the recording inherited, and 0 for anything else. */ \
+    X(OUTPUT,      output,      EFFECT,       NO_BYTES,   stream, address, length) \
+    /* Bytes that reached such a stream without passing through guest memory. */ \
+    X(ECHO,        echo,        EFFECT,       WITH_BYTES, stream) \
+    /* A copy of the running thread, inside the same call. */ \
+    X(THREAD_NEW,  thread_new,  EFFECT,       NO_BYTES,   tid) \
+    X(THREAD_EXIT, thread_exit, EFFECT,       NO_BYTES,   tid) \
+    X(THREAD_NAME, thread_name, EFFECT,       WITH_BYTES, tid) \
+    /* The bytes are the auxiliary vector that the program started with, which is at `address`. */ \
+    X(AUXV,        auxv,        EFFECT,       WITH_BYTES, address)
+/* clang-format on */
+
+enum record_kind {
+#define RECORD_KIND(kind, ...) RECORD_##kind,
+    RECORD_LIST(RECORD_KIND) RECORD_KIND_COUNT
+#undef RECORD_KIND
+};
+
+#define RECORD_MAX_FIELDS 8
+#define RECORD_MAX_BYTES (64UL << 10)
+/* Of a record without its bytes. */
+#define RECORD_MAX_HEAD (1 + 10 * (RECORD_MAX_FIELDS + 4))
+
+struct record {
+    enum record_kind kind;
+    uint64_t time;  /* Events only, as are the next two. */
+    uint64_t stamp; /* Microseconds since the recording began. */
+    uint8_t hash_byte;
+    union {
+        uint64_t fields[RECORD_MAX_FIELDS];
+#define RECORD_FIELDS(kind, member, place, bytes, ...) \
+    struct {                                           \
+        uint64_t __VA_ARGS__;                          \
+    } member;
+        RECORD_LIST(RECORD_FIELDS)
+#undef RECORD_FIELDS
+    };
+    const void *bytes;
+    size_t size;
+};
+
+/* The time and stamp of a stream's latest event, from which the next one's are coded. */
+struct record_clock {
+    uint64_t time, stamp;
+};
+
+enum record_place record_place(enum record_kind kind);
+const char *record_name(enum record_kind kind);
+
+/* Encodes all but the record's bytes, which follow in the stream. Returns the length. */
+size_t record_encode(const struct record *record, struct record_clock *clock,
+                     uint8_t head[RECORD_MAX_HEAD]);
+
+/* Decodes the record at the start of `data`, into which its bytes then point. `*used` is 0, and
+ * the clock unchanged, if the record does not end within `size`. */
+struct error *record_decode(const uint8_t *data, size_t size, struct record_clock *clock,
+                            struct record *record, size_t *used);
+
+static inline uint64_t zigzag(int64_t value)
+{
+    return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
+}
+
+static inline int64_t unzigzag(uint64_t value)
+{
+    return (int64_t)((value >> 1) ^ -(value & 1));
+}

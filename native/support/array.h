@@ -1,0 +1,41 @@
+/* A growable array of any type. A zeroed one is empty. Growing moves the items. */
+#pragma once
+
+#include <string.h>
+
+#include "support/memory.h"
+
+#define ARRAY(type)             \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+static inline void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    if (wanted <= *capacity)
+        return items;
+    *capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
+    return reallocate(items, *capacity, item_size);
+}
+
+#define ARRAY_RESERVE(array, wanted)                                            \
+    ((array)->items = array_grown((array)->items, &(array)->capacity, (wanted), \
+                                  sizeof(__typeof__(*(array)->items))))
+
+#define ARRAY_PUSH(array, ...)                          \
+    do {                                                \
+        ARRAY_RESERVE(array, (array)->count + 1);       \
+        (array)->items[(array)->count] = (__VA_ARGS__); \
+        (array)->count++;                               \
+    } while (0)
+
+#define ARRAY_FOR_EACH(item, array)                        \
+    for (__typeof__((array)->items) item = (array)->items; \
+         item && item < (array)->items + (array)->count; item++)
+
+#define ARRAY_FREE(array)                     \
+    do {                                      \
+        free((array)->items);                 \
+        memset((array), 0, sizeof(*(array))); \
+    } while (0)
