@@ -1,0 +1,22 @@
+/* The times at which a process is sampled. A schedule is plain data without pointers or padding,
+ * and gives the same times on every machine. */
+#pragma once
+
+#include <stdint.h>
+
+struct schedule {
+    uint64_t start, end; /* Both are included. */
+    /* If not 0, the times are start, start + interval and so on. */
+    uint64_t interval;
+    /* Otherwise there is one random time in each of this many equal slices, or every time once if
+     * the range has fewer. */
+    uint64_t slices;
+    uint64_t seed;
+    /* If not 0, the times at which another thread runs give no sample. */
+    uint64_t tid;
+};
+
+/* How many times it has: none if `start` is 0 or after `end`. */
+uint64_t schedule_count(const struct schedule *schedule);
+/* Grows strictly with the index, which must be under the count. */
+uint64_t schedule_time(const struct schedule *schedule, uint64_t index);
