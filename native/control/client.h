@@ -1,0 +1,80 @@
+/* Controls a replay, which runs confined in a process of its own (usample-replay).
+ *
+ * Every reply is checked, as the recording's code runs in that process; addresses and names in
+ * replies are still whatever it says. If the process dies, each later call is an error that says
+ * so. No process outlives its client, or this program. Nothing here installs a signal handler,
+ * raises SIGPIPE or leaves a descriptor open across exec.
+ *
+ * A client and its forks may be used from any thread, but from one at a time. */
+#pragma once
+
+#include "bbcount/guest/space.h"
+#include "bbcount/replay/replay.h"
+
+struct client;
+
+/* Watches long work. Wherever one is taken it may be NULL, and so may its functions. */
+struct client_monitor {
+    /* Called about ten times a second, and when a signal arrives, with the time reached.
+     * True stops the work within a second. */
+    bool (*should_stop)(void *context, uint64_t time);
+    /* Bytes written to the inherited standard output (1) or error (2). An error ends the replay. */
+    struct error *(*on_output)(void *context, unsigned stream, uint64_t stamp, const void *bytes,
+                               size_t size);
+    void *context;
+};
+
+struct client_thread {
+    int32_t tid;
+    char name[16];
+    bool in_call; /* It waits in a system call, with rip after the instruction. */
+    struct registers registers;
+};
+
+/* Where a replay stands. */
+struct client_state {
+    uint32_t process;
+    struct position position;
+    int32_t running_tid;
+    uint64_t code_generation;   /* See space_code_generation. */
+    uint64_t vector_components; /* The XSAVE components that the guest has. */
+};
+
+/* Stops at time 1 of any process; a forked one is reached by replaying its ancestors. `program` is
+ * the path of usample-replay. The log must outlive the client and its forks. Being stopped is
+ * ERROR_INTERRUPTED. */
+struct error *client_start(const char *program, struct log *log, uint32_t process,
+                           const struct client_monitor *monitor, struct client **out);
+/* A checkpoint: an independent copy, breakpoints included. Either may be closed first. */
+struct error *client_fork(struct client *client, struct client **out);
+/* Takes NULL too. */
+void client_close(struct client *client);
+
+/* Kept up to date by every call, after a divergence too. Asks nothing of the replay. */
+const struct client_state *client_state(const struct client *client);
+
+/* These four are as in bbcount/replay/replay.h. Being stopped is STOP_INTERRUPTED, after which the
+ * replay can go on; it is ERROR_INTERRUPTED on the way to a child, or if the replay is deaf. */
+struct error *client_run_to(struct client *client, struct position target,
+                            const struct client_monitor *monitor, enum replay_stop *stop);
+struct error *client_step(struct client *client, enum replay_stop *stop);
+struct error *client_finish(struct client *client, const struct client_monitor *monitor,
+                            enum replay_stop *stop);
+struct error *client_enter_child(struct client *client, uint32_t process,
+                                 const struct client_monitor *monitor);
+
+struct error *client_set_breakpoint(struct client *client, uint64_t address, bool enabled);
+
+/* Reads mapped memory whatever its protection, up to the first unmapped byte. `*read` may be 0. */
+struct error *client_read_memory(struct client *client, uint64_t address, void *buffer, size_t size,
+                                 size_t *read);
+/* An unknown thread is an error. */
+struct error *client_vectors(struct client *client, int32_t tid, struct vector_image *out);
+
+/* The results of these three are each one block, names included, which the caller frees. */
+
+/* In order of creation. */
+struct error *client_threads(struct client *client, struct client_thread **out, size_t *count);
+/* In order of address. A mapping's blob, if not 0, is one that the log has. */
+struct error *client_mappings(struct client *client, struct mapping **out, size_t *count);
+struct error *client_auxv(struct client *client, void **out, size_t *size);

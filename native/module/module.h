@@ -1,0 +1,32 @@
+/* What the files of the extension usample._native share. It keeps to the limited API of Python
+ * 3.8, so one build loads into any GDB. Its types are in python/usample/_native.pyi. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x03080000
+#include <Python.h>
+
+#include "replaylog/log.h"
+
+/* The one place where errors become exceptions: usample.Error, usample.Divergence or
+ * KeyboardInterrupt. An exception that is already set wins. Frees the error and returns NULL. */
+PyObject *raise_error(struct error *error);
+
+/* Text from a recording. Bytes that are not UTF-8 are kept, as surrogates. */
+PyObject *recorded_text(const char *bytes, size_t size);
+
+/* Creates the type and adds it to the module, under the last part of its name. NULL on failure. */
+PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
+/* The last step of such a type's tp_dealloc. */
+void free_instance(PyObject *self);
+
+/* The path of usample-replay. */
+const char *replay_program(void);
+
+/* The reader of a _native.Log, which lasts as long as the object; or NULL, with TypeError set.
+ * It is for threads that hold the GIL: any other opens its own, from a dup of its descriptor. */
+struct log *log_of(PyObject *object);
+
+/* Each file adds its own types and functions. False with an exception set on failure. */
+bool add_log(PyObject *module);
+bool add_replay(PyObject *module);
