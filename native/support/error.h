@@ -7,8 +7,9 @@
 
 enum error_kind {
     ERROR_FAILURE,
-    ERROR_INTERRUPTED, /* The user asked to stop. */
-    ERROR_DIVERGED,    /* A replay no longer follows its recording. */
+    ERROR_INTERRUPTED,   /* The user asked to stop. */
+    ERROR_DIVERGED,      /* A replay no longer follows its recording. */
+    ERROR_ADDRESS_TAKEN, /* A replay's own memory lies where the guest needs its own. */
 };
 
 struct error {
