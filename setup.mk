@@ -1,18 +1,32 @@
 # Builds, tests and measures usample. `make -f setup.mk help` lists the targets.
+# This file compiles native/; each file in make/ adds the programs or the checks of one part.
 
 VERSION := 0.1.0
 BUILD := build
 LIB := $(BUILD)/lib/usample
 PYTHON := /usr/bin/python3
 
-MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += --jobs=$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
+
+# Commands are shown only with V=1. A recipe starts with $(call step,VERB) to say what it makes.
+ifndef V
+.SILENT:
+endif
+step = @printf '  %-8s %s\n' '$(1)' '$(or $(2),$@)'; mkdir -p $(@D)
 
 CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -Wall -Wextra -fPIC -fvisibility=hidden -D_GNU_SOURCE -Inative \
 	-DUSAMPLE_VERSION='"$(VERSION)"'
 LINK_FLAGS := -Wl,--as-needed,-z,now,-z,noexecstack
+
+# First, so that no other file runs a tool that is not installed yet.
+include make/packages.mk
 
 object_of = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 
@@ -21,16 +35,24 @@ SOURCES := $(sort $(shell find native -name '*.c' -o -name '*.S'))
 SHARED_SOURCES := $(filter-out native/programs/% native/module/% native/bbcount/vdso/%,$(SOURCES))
 ARCHIVE := $(BUILD)/objects/libusample.a
 
-.PHONY: all
+.PHONY: all clean help
 all: $(ARCHIVE) ## Build everything into build/ (the default)
 
 $(BUILD)/objects/%.o: % setup.mk
-	@mkdir -p $(@D)
+	$(call step,compile,$<)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 $(ARCHIVE): $(call object_of,$(SHARED_SOURCES))
-	@rm -f $@
-	@$(AR) qcsT $@ $^
+	rm -f $@
+	$(AR) qcsT $@ $^
 
-include $(wildcard make/*.mk)
+clean: ## Remove everything that was built
+	rm -rf $(BUILD) compile_commands.json
+
+help: ## List these targets
+	sed -n 's/^\([a-z_.-]*\):.* ## /\1\t/p' setup.mk make/*.mk | sort | expand -t 23
+
+ifneq ($(filter-out clean help,$(GOALS)),)
+include $(filter-out make/packages.mk,$(sort $(wildcard make/*.mk)))
 -include $(patsubst %.o,%.d,$(call object_of,$(SOURCES)))
+endif

@@ -1,0 +1,32 @@
+# Formatting and static checks. FILES='...' narrows the C checks to some files.
+
+FILES ?= $(sort $(shell find $(wildcard native tests bench) -name '*.[ch]' -o -name '*.cc'))
+PYTHON_SOURCES := $(wildcard sample_functions.py python bench)
+
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(FILES)))
+TIDY_FLAGS = $(PROJECT_FLAGS) $(patsubst -I%,-isystem %,$(shell $(PYTHON)-config --includes))
+$(BUILD)/tidy/%.cc.ok: TIDY_FLAGS = -std=gnu++17 -Wall -Wextra
+
+.PHONY: format lint lint-format lint-tidy lint-python compile_commands.json
+
+format: ## Format the C code in place
+	clang-format -i $(FILES)
+
+lint: lint-format lint-tidy lint-python ## Run clang-format, clang-tidy, flake8 and mypy
+
+lint-format:
+	clang-format --dry-run --Werror $(FILES)
+
+lint-tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FILES))
+	$(call step,tidy,$<)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	touch $@
+
+lint-python:
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy --strict $(PYTHON_SOURCES)
+
+compile_commands.json: ## Write the compilation database, for clangd
+	bear -- $(MAKE) -f setup.mk --always-make all $(UNIT_PROGRAMS)
