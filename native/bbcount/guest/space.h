@@ -14,6 +14,14 @@ enum mapping_flag {
     MAPPING_ELF = 1 << 2, /* Its blob is a whole ELF file. */
     MAPPING_DONT_FORK = 1 << 3,
     MAPPING_WIPE_ON_FORK = 1 << 4,
+    MAPPING_LOGGED_FLAGS = (1 << 5) - 1,
+
+    /* The rest are notes that the recorder or a replay keeps for itself. */
+    MAPPING_GROWS_DOWN = 1 << 16,
+    MAPPING_ROOM_TO_GROW = 1 << 17, /* Mapped ahead of time, below one that grows down. */
+    MAPPING_SYSTEM_V = 1 << 18,     /* From shmat. */
+    MAPPING_NEVER_EXECUTABLE = 1 << 19,
+    MAPPING_ALIASED = 1 << 20, /* A replay holds it in memory that is really shared. */
 };
 
 struct mapping {
@@ -36,10 +44,35 @@ const struct mapping *space_next(uint64_t address);
     for (const struct mapping *mapping = space_next(from); mapping && mapping->start < (to); \
          mapping = space_next(mapping->end))
 
-/* Replaces whatever was there. Copies the name. */
+/* The mappings of an object other than 0, in no order. Each step takes constant time. */
+const struct mapping *space_first_of_object(uint64_t object);
+const struct mapping *space_next_of_object(const struct mapping *mapping);
+
+#define FOR_EACH_MAPPING_OF(mapping, object)                                     \
+    for (const struct mapping *mapping = space_first_of_object(object); mapping; \
+         mapping = space_next_of_object(mapping))
+
+/* Whether none of the range is mapped, and whether all of it is. */
+bool space_is_free(uint64_t start, uint64_t end);
+bool space_covers(uint64_t start, uint64_t end);
+/* The highest address at which `size` bytes are free within [from, to), or 0. */
+uint64_t space_highest_gap(uint64_t from, uint64_t to, uint64_t size);
+
+/* What the mapping shows at [start, end), which may reach beyond it. */
+struct mapping mapping_at(const struct mapping *mapping, uint64_t start, uint64_t end);
+/* Copies the first mapped part of [from, to), if there is one. */
+bool space_first_part(uint64_t from, uint64_t to, struct mapping *part);
+
+/* Over copies of the mapped parts of [from, to), so the space may change meanwhile. */
+#define FOR_EACH_PART(part, from, to) \
+    for (struct mapping part = {.end = (from)}; space_first_part(part.end, (to), &part);)
+
+/* Replaces whatever was there, and joins neighbours that it continues. Copies the name. */
 void space_add(const struct mapping *mapping);
 void space_remove(uint64_t start, uint64_t end);
 void space_protect(uint64_t start, uint64_t end, int protection);
+/* The ranges must not overlap. */
+void space_move(uint64_t start, uint64_t end, uint64_t destination);
 
 /* Grows whenever a mapping that is executable or of an ELF file comes, goes or changes. */
 uint64_t space_code_generation(void);
