@@ -30,9 +30,8 @@ static inline void *array_grown(void *items, size_t *capacity, size_t wanted, si
         (array)->count++;                               \
     } while (0)
 
-#define ARRAY_FOR_EACH(item, array)                        \
-    for (__typeof__((array)->items) item = (array)->items; \
-         item && item < (array)->items + (array)->count; item++)
+#define ARRAY_FOR_EACH(item, array) \
+    for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
 
 #define ARRAY_FREE(array)                     \
     do {                                      \
