@@ -17,6 +17,10 @@ struct feed {
     uint64_t monotonic_start; /* CLOCK_MONOTONIC at stamp 0, in microseconds. */
     struct feed_ring *ring;   /* NULL while nothing is being recorded. */
     struct record_clock clock;
+    /* Kept out of the ring, where a wild guest could reach them. */
+    uint64_t capacity, head;
+    uint64_t limit; /* How far `head` may go before another look at the ring. */
+    uint32_t serial;
 };
 
 /* A new close-on-exec socket, for a process that is about to begin; -1 if there is none to be had.

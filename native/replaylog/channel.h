@@ -1,0 +1,77 @@
+/* What a feed and the supervisor say to each other: the ring in shared memory, and the messages on
+ * their SOCK_SEQPACKET socket. Both ends are always of the same build. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#define RING_GUARD 0x676e69722d636572ULL
+
+/* Positions count bytes from the start of the stream. The size of `data` is a power of two. */
+struct feed_ring {
+    _Atomic uint64_t guard; /* RING_GUARD, unless the guest has written over the ring. */
+    _Atomic uint64_t head;  /* How far the feed has written. */
+    _Atomic uint64_t blocks;
+    _Atomic uint32_t threads, ending;
+    _Atomic int32_t ending_code;
+    _Alignas(64) _Atomic uint64_t tail; /* How far the supervisor has read. */
+    _Alignas(64) uint8_t data[];
+};
+
+enum request_kind {
+    REQUEST_CONNECT, /* Brings the other end of a new socket, or nothing if none could be made. */
+    REQUEST_TEXT,    /* Its text goes before that of the next request that has one. */
+    REQUEST_BEGIN,   /* The text is the executable's path and the command. */
+    REQUEST_DRAIN,
+    REQUEST_STORE, /* Brings the file, as does the next. */
+    REQUEST_SHARE,
+    REQUEST_WARN,
+    REQUEST_ABANDON,
+};
+
+#define REQUEST_MAX_TEXT (32UL << 10)
+
+/* A message is a request and then its text. */
+struct request {
+    uint32_t kind;
+    uint32_t serial; /* For the reply to repeat; 0 if none is wanted. */
+    union {
+        struct {
+            uint64_t parent_time;
+            uint32_t parent, origin;
+            int32_t pid;
+            uint32_t user;
+        } begin;
+        struct {
+            uint64_t offset, length;
+        } store;
+        struct {
+            uint32_t writable;
+        } share;
+    };
+};
+
+struct reply {
+    uint32_t serial;
+    uint32_t is_recording; /* If not, the feed gives up its ring. */
+    union {
+        struct { /* Brings the ring. */
+            uint64_t monotonic_start;
+            uint32_t process, capacity;
+        } begin;
+        struct {
+            uint64_t offset;
+            uint32_t blob, is_elf;
+        } store;
+    };
+};
+
+/* Sends one message, and with it `fd` unless that is -1. Neither call raises SIGPIPE or is cut
+ * short by a signal. */
+bool channel_send(int socket, struct iovec head, struct iovec text, int fd, int flags);
+/* Returns the message's size, 0 if the other end has closed, or -1. `*fd` is the descriptor that
+ * came with it, close-on-exec, or -1. */
+ssize_t channel_receive(int socket, struct iovec buffer, int *fd, int flags);

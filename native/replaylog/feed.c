@@ -1,0 +1,258 @@
+#include "replaylog/feed.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "replaylog/channel.h"
+#include "support/memory.h"
+
+/* A guest may have used up its descriptors. The feed needs two more, and only for a moment. */
+static struct rlimit lift_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit;
+}
+
+static void restore_descriptor_limit(const struct rlimit *limit)
+{
+    if (limit->rlim_cur < limit->rlim_max)
+        setrlimit(RLIMIT_NOFILE, limit);
+}
+
+#define LIFT_DESCRIPTOR_LIMIT()                                                            \
+    __attribute__((cleanup(restore_descriptor_limit), unused)) struct rlimit guest_limit = \
+        lift_descriptor_limit()
+
+static bool send_request(int socket, struct request request, const char *text, size_t size, int fd)
+{
+    struct iovec head = {&request, sizeof(request)}, tail = {(char *)text, size};
+    if (channel_send(socket, head, tail, fd, 0))
+        return true;
+    if (errno != ETOOMANYREFS)
+        return false;
+    /* All the descriptors that the user has in flight count against the sender's limit. */
+    LIFT_DESCRIPTOR_LIMIT();
+    return channel_send(socket, head, tail, fd, 0);
+}
+
+static void stop_recording(struct feed *feed)
+{
+    if (feed->ring)
+        munmap(feed->ring, sizeof(*feed->ring) + feed->capacity);
+    feed->ring = NULL;
+}
+
+/* A request and its reply. `*fd` goes out with the one and is replaced by what the other brings. */
+static bool exchange(struct feed *feed, struct request request, const char *text, size_t size,
+                     int *fd, struct reply *reply)
+{
+    feed->serial = feed->serial % UINT32_MAX + 1;
+    request.serial = feed->serial;
+    if (!send_request(feed->socket, request, text, size, TAKE(*fd, -1)))
+        return false;
+    /* A vfork child that was killed while it waited has left its reply behind. */
+    do {
+        if (channel_receive(feed->socket, (struct iovec){reply, sizeof(*reply)}, fd, 0) <= 0)
+            return false;
+    } while (reply->serial != request.serial);
+    return reply->is_recording;
+}
+
+/* Gives a zeroed reply if nothing is being recorded any more. */
+static struct reply ask(struct feed *feed, struct request request, int fd)
+{
+    struct reply reply;
+    if (feed->ring && exchange(feed, request, NULL, 0, &fd, &reply))
+        return reply;
+    feed_abandon(feed, "a message to the supervisor could not be sent");
+    return (struct reply){0};
+}
+
+static void tell(const struct feed *feed, enum request_kind kind, const char *text)
+{
+    send_request(feed->socket, (struct request){.kind = kind}, text,
+                 strnlen(text, REQUEST_MAX_TEXT), -1);
+}
+
+int feed_connect(int socket)
+{
+    if (socket < 0)
+        return -1;
+    LIFT_DESCRIPTOR_LIMIT();
+    struct request request = {.kind = REQUEST_CONNECT};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+        bool is_sent = send_request(socket, request, NULL, 0, ends[1]);
+        close(ends[1]);
+        if (is_sent)
+            return ends[0];
+        close(ends[0]);
+    }
+    send_request(socket, request, NULL, 0, -1);
+    return -1;
+}
+
+static bool announce(struct feed *feed, const struct log_process *start, int *ring,
+                     struct reply *reply)
+{
+    size_t path_size = strlen(start->executable) + 1;
+    size_t size = path_size + start->command_size, sent = 0;
+    AUTO_FREE char *text = allocate(size);
+    memcpy(text, start->executable, path_size);
+    if (start->command_size)
+        memcpy(text + path_size, start->command, start->command_size);
+    for (; size - sent > REQUEST_MAX_TEXT; sent += REQUEST_MAX_TEXT)
+        send_request(feed->socket, (struct request){.kind = REQUEST_TEXT}, text + sent,
+                     REQUEST_MAX_TEXT, -1);
+
+    struct request request = {
+        .kind = REQUEST_BEGIN,
+        .begin = {start->parent_time, start->parent, start->origin, start->pid, geteuid()},
+    };
+    LIFT_DESCRIPTOR_LIMIT();
+    return exchange(feed, request, text + sent, size - sent, ring, reply);
+}
+
+void feed_begin(struct feed *feed, int socket, const struct log_process *start)
+{
+    *feed = (struct feed){.socket = socket};
+    AUTO_CLOSE int ring_fd = -1;
+    struct reply reply;
+    if (socket < 0 || !announce(feed, start, &ring_fd, &reply))
+        return;
+    feed->process = reply.begin.process;
+    feed->monotonic_start = reply.begin.monotonic_start;
+    feed->capacity = reply.begin.capacity;
+    void *ring = mmap(NULL, sizeof(*feed->ring) + feed->capacity, PROT_READ | PROT_WRITE,
+                      MAP_SHARED, ring_fd, 0);
+    if (ring != MAP_FAILED)
+        feed->ring = ring;
+    else
+        tell(feed, REQUEST_ABANDON,
+             ring_fd < 0 ? "it has no free descriptor (ulimit -n)"
+                         : "it has no address space to spare (ulimit -v)");
+}
+
+void feed_drop(struct feed *feed)
+{
+    stop_recording(feed);
+    if (feed->socket >= 0)
+        close(TAKE(feed->socket, -1));
+}
+
+static void publish(struct feed *feed)
+{
+    atomic_store_explicit(&feed->ring->head, feed->head, memory_order_release);
+}
+
+/* Moves the limit on, to where the ring is half full, or else, with a word to the supervisor, to
+ * where it is full. With a full ring it waits. */
+static void make_room(struct feed *feed)
+{
+    publish(feed);
+    uint64_t tail = atomic_load_explicit(&feed->ring->tail, memory_order_acquire);
+    uint64_t used = feed->head - tail;
+    if (used < feed->capacity / 2) {
+        feed->limit = tail + feed->capacity / 2;
+    } else if (used < feed->capacity) {
+        tell(feed, REQUEST_DRAIN, "");
+        feed->limit = tail + feed->capacity;
+    } else {
+        ask(feed, (struct request){.kind = REQUEST_DRAIN}, -1);
+    }
+}
+
+static size_t room_in_one_run(const struct feed *feed)
+{
+    return MIN(feed->limit - feed->head, feed->capacity - (feed->head & (feed->capacity - 1)));
+}
+
+static uint8_t *next_byte(const struct feed *feed)
+{
+    return feed->ring->data + (feed->head & (feed->capacity - 1));
+}
+
+static void put_bytes(struct feed *feed, const uint8_t *bytes, size_t size)
+{
+    while (size && feed->ring) {
+        size_t count = MIN(size, room_in_one_run(feed));
+        if (count == 0) {
+            make_room(feed);
+            continue;
+        }
+        memcpy(next_byte(feed), bytes, count);
+        feed->head += count;
+        bytes += count;
+        size -= count;
+    }
+}
+
+void feed_append(struct feed *feed, const struct record *record)
+{
+    if (!feed->ring)
+        return;
+    if (room_in_one_run(feed) >= RECORD_MAX_HEAD) {
+        feed->head += record_encode(record, &feed->clock, next_byte(feed));
+    } else {
+        uint8_t head[RECORD_MAX_HEAD];
+        put_bytes(feed, head, record_encode(record, &feed->clock, head));
+    }
+    if (record->size)
+        put_bytes(feed, record->bytes, record->size);
+    if (feed->ring)
+        publish(feed);
+}
+
+void feed_set_blocks(struct feed *feed, uint64_t blocks)
+{
+    if (feed->ring)
+        atomic_store_explicit(&feed->ring->blocks, blocks, memory_order_release);
+}
+
+void feed_set_threads(struct feed *feed, uint32_t threads)
+{
+    if (feed->ring)
+        feed->ring->threads = threads;
+}
+
+void feed_set_ending(struct feed *feed, enum process_ending ending, int32_t code)
+{
+    if (!feed->ring)
+        return;
+    /* SIGKILL between two stores must not pair an ending with the code of another. */
+    feed->ring->ending = ENDING_KILLED;
+    feed->ring->ending_code = code;
+    feed->ring->ending = ending;
+}
+
+struct feed_blob feed_store_file(struct feed *feed, int fd, uint64_t offset, uint64_t length)
+{
+    struct reply reply =
+        ask(feed, (struct request){.kind = REQUEST_STORE, .store = {offset, length}}, fd);
+    return (struct feed_blob){reply.store.blob, reply.store.offset, reply.store.is_elf};
+}
+
+void feed_share_file(struct feed *feed, int fd, bool writable)
+{
+    /* It waits, as the supervisor's copy of the descriptor would keep the guest's flock alive. */
+    ask(feed, (struct request){.kind = REQUEST_SHARE, .share = {writable}}, fd);
+}
+
+void feed_warn(struct feed *feed, const char *text)
+{
+    if (feed->ring)
+        tell(feed, REQUEST_WARN, text);
+}
+
+void feed_abandon(struct feed *feed, const char *reason)
+{
+    if (feed->ring)
+        tell(feed, REQUEST_ABANDON, reason);
+    stop_recording(feed);
+}

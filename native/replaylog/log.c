@@ -1,0 +1,292 @@
+/* Opens a recording: hops from one chunk header to the next and builds the index. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "replaylog/reader.h"
+
+/* One chunk on its way into the index. */
+struct chunk {
+    struct chunk_header header;
+    struct chunk_place place;
+    void *payload; /* Of a plain chunk, with a null byte after it. The index may take it. */
+};
+
+static struct process_index *running_process(struct log *log, uint32_t id)
+{
+    if (id == 0 || id > log->processes.count || log->process_indexes.items[id - 1].ended)
+        return NULL;
+    return &log->process_indexes.items[id - 1];
+}
+
+static bool index_process(struct log *log, struct chunk *chunk)
+{
+    const struct process_payload *payload = chunk->payload;
+    if (chunk->header.size < sizeof(*payload))
+        return false;
+    size_t texts_size = chunk->header.size - sizeof(*payload);
+    if (payload->executable_size == 0 || payload->executable_size > texts_size ||
+        payload->texts[payload->executable_size - 1] || payload->texts[texts_size - 1])
+        return false;
+    if (payload->parent > log->processes.count || payload->origin > PROCESS_FORKED ||
+        (payload->origin == PROCESS_FORKED && !payload->parent))
+        return false;
+
+    struct log_process process = {
+        .id = log->processes.count + 1,
+        .parent = payload->parent,
+        .origin = payload->origin,
+        .parent_time = payload->parent_time,
+        .pid = payload->pid,
+        .executable = payload->texts,
+        .command = payload->texts + payload->executable_size,
+        .command_size = texts_size - payload->executable_size,
+        .threads = 1,
+        .ending = ENDING_CUT_SHORT,
+    };
+    ARRAY_PUSH(&log->processes, process);
+    ARRAY_PUSH(&log->process_indexes,
+               (struct process_index){.payload = TAKE(chunk->payload, NULL)});
+    return true;
+}
+
+static bool index_stream(struct log *log, struct chunk *chunk)
+{
+    struct process_index *index = running_process(log, chunk->header.process);
+    if (!index)
+        return false;
+    struct log_process *process = &log->processes.items[chunk->header.process - 1];
+    if (chunk->header.blocks < process->blocks || chunk->header.blocks > INT64_MAX)
+        return false;
+    process->blocks = chunk->header.blocks;
+    process->threads = chunk->header.threads;
+    process->stored_size += sizeof(chunk->header) + chunk->header.stored_size;
+    if (chunk->header.size)
+        ARRAY_PUSH(&index->stream, chunk->place);
+    return true;
+}
+
+static bool index_ending(struct log *log, struct chunk *chunk)
+{
+    const struct ending_payload *payload = chunk->payload;
+    struct process_index *index = running_process(log, chunk->header.process);
+    if (!index || chunk->header.size != sizeof(*payload) || payload->ending > ENDING_KILLED ||
+        payload->perf_map_blob > log->blobs.count)
+        return false;
+    struct log_process *process = &log->processes.items[chunk->header.process - 1];
+    process->ending = payload->ending;
+    process->ending_code = payload->code;
+    process->perf_map_blob = payload->perf_map_blob;
+    index->ended = true;
+    return true;
+}
+
+static bool index_piece(struct log *log, struct chunk *chunk)
+{
+    ARRAY_PUSH(&log->pieces, chunk->place);
+    log->contents.blobs_stored_size += sizeof(chunk->header) + chunk->header.stored_size;
+    return chunk->header.size > 0;
+}
+
+static bool index_blob(struct log *log, struct chunk *chunk)
+{
+    const struct blob_payload *payload = chunk->payload;
+    if (chunk->header.size <= sizeof(*payload) || chunk->header.size % sizeof(uint32_t))
+        return false;
+    size_t count = (chunk->header.size - sizeof(*payload)) / sizeof(uint32_t);
+    struct log_blob blob = {.is_elf = payload->is_elf};
+    for (size_t index = 0; index < count; index++) {
+        uint32_t piece = payload->pieces[index];
+        if (piece == 0 || piece > log->pieces.count || blob.size % PIECE_SIZE)
+            return false;
+        blob.size += log->pieces.items[piece - 1].size;
+    }
+    ARRAY_PUSH(&log->blobs, blob);
+    ARRAY_PUSH(&log->blob_payloads, TAKE(chunk->payload, NULL));
+    log->contents.blobs_stored_size += sizeof(chunk->header) + chunk->header.stored_size;
+    return true;
+}
+
+static bool index_warning(struct log *log, struct chunk *chunk)
+{
+    if (chunk->header.process > log->processes.count)
+        return false;
+    ARRAY_PUSH(&log->warnings,
+               (struct log_warning){chunk->header.process, TAKE(chunk->payload, NULL)});
+    return true;
+}
+
+static bool index_complete(struct log *log, struct chunk *chunk)
+{
+    (void)chunk;
+    ARRAY_FOR_EACH(process, &log->processes) {
+        if (process->ending == ENDING_CUT_SHORT)
+            return false;
+    }
+    log->contents.complete = true;
+    return true;
+}
+
+static const struct chunk_rule {
+    bool (*index)(struct log *log, struct chunk *chunk); /* False if it makes no sense. */
+    size_t max_size;
+    bool is_plain; /* Not compressed, and read on opening. */
+} rules[] = {
+    [CHUNK_PROCESS] = {index_process, PLAIN_CHUNK_MAX_SIZE, true},
+    [CHUNK_STREAM] = {index_stream, STREAM_CHUNK_MAX_SIZE, false},
+    [CHUNK_ENDING] = {index_ending, sizeof(struct ending_payload), true},
+    [CHUNK_PIECE] = {index_piece, PIECE_SIZE, false},
+    [CHUNK_BLOB] = {index_blob, PLAIN_CHUNK_MAX_SIZE, true},
+    [CHUNK_WARNING] = {index_warning, PLAIN_CHUNK_MAX_SIZE, true},
+    [CHUNK_COMPLETE] = {index_complete, 0, true},
+};
+
+static bool follows_its_rule(const struct chunk_header *header)
+{
+    if (header->kind == 0 || header->kind >= COUNT_OF(rules))
+        return false;
+    const struct chunk_rule *rule = &rules[header->kind];
+    return header->size <= rule->max_size && header->stored_size <= header->size &&
+           (!rule->is_plain || header->stored_size == header->size);
+}
+
+static struct error *index_chunk(struct log *log, const struct chunk_header *header,
+                                 uint64_t offset)
+{
+    struct chunk chunk = {
+        .header = *header,
+        .place = {offset + sizeof(*header), header->size, header->stored_size,
+                  header->payload_check},
+    };
+    struct error *error = NULL;
+    if (rules[header->kind].is_plain) {
+        chunk.payload = allocate(header->size + 1);
+        error = reader_load(log, &chunk.place, chunk.payload);
+    }
+    if (!error && !rules[header->kind].index(log, &chunk))
+        error = reader_damage(log, offset, "a chunk does not fit those before it");
+    free(chunk.payload);
+    return error;
+}
+
+/* A cut is told from damage by the header's own checksum: only a sound header may promise more
+ * bytes than the file has. */
+static struct error *index_chunks(struct log *log, uint64_t file_check)
+{
+    uint64_t offset = sizeof(struct file_header), end = log->contents.file_size;
+    struct chunk_header header;
+    while (!log->contents.complete && end - offset >= sizeof(header)) {
+        TRY(reader_read(log, offset, &header, sizeof(header)));
+        if (header.check != chunk_header_check(&header, file_check, offset))
+            return reader_damage(log, offset, "a chunk header fails its checksum");
+        if (!follows_its_rule(&header))
+            return reader_damage(log, offset, "a chunk has an impossible kind or size");
+        if (end - offset - sizeof(header) < header.stored_size)
+            break;
+        TRY(index_chunk(log, &header, offset));
+        offset += sizeof(header) + header.stored_size;
+    }
+    if (log->contents.complete && offset != end)
+        return reader_damage(log, offset, "there is data after the end of the recording");
+    return NULL;
+}
+
+static struct error *read_file_header(struct log *log, struct file_header *header)
+{
+    struct stat status;
+    if (fstat(log->fd, &status) < 0)
+        return error_from_errno("cannot read %s", log->name);
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s is not a recording: it is %s", log->name,
+                         S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+    uint64_t size = log->contents.file_size = status.st_size;
+    if (size == 0)
+        return error_new("%s is not a recording: it is empty", log->name);
+
+    TRY(reader_read(log, 0, header, size < sizeof(*header) ? size : sizeof(*header)));
+    if (memcmp(header->magic, FILE_MAGIC, sizeof(header->magic)) != 0)
+        return error_new("%s is not a recording; make one with `usample record`", log->name);
+    if (size < sizeof(*header))
+        return error_new("%s is cut short inside its header, so nothing can be read", log->name);
+    bool is_sound = header->check == file_header_check(header);
+    if (header->format > LOG_FORMAT)
+        return error_new("%s is %sof format %u, newer than this usample's format %u; "
+                         "read it with a newer usample",
+                         log->name, is_sound ? "" : "damaged, or ", header->format, LOG_FORMAT);
+    if (!is_sound || header->format == 0)
+        return reader_damage(log, 0, "the header fails its checksum");
+    return NULL;
+}
+
+static struct error *read_index(struct log *log)
+{
+    struct file_header header = {0};
+    TRY(read_file_header(log, &header));
+    TRY(index_chunks(log, header.check));
+    log->contents.format = header.format;
+    log->contents.started_at = header.started_at;
+    log->contents.processes = log->processes.items;
+    log->contents.process_count = log->processes.count;
+    log->contents.blobs = log->blobs.items;
+    log->contents.blob_count = log->blobs.count;
+    log->contents.warnings = log->warnings.items;
+    log->contents.warning_count = log->warnings.count;
+    return NULL;
+}
+
+struct error *log_open_descriptor(int fd, const char *name, struct log **out)
+{
+    struct log *log = allocate(sizeof(*log));
+    log->fd = fd;
+    log->name = format_text("%s", name);
+    struct error *error = read_index(log);
+    if (error)
+        log_close(log);
+    *out = error ? NULL : log;
+    return error;
+}
+
+struct error *log_open(const char *path, struct log **out)
+{
+    /* Without O_NONBLOCK, a FIFO would wait for a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return error_from_errno("cannot open %s", path);
+    return log_open_descriptor(fd, path, out);
+}
+
+void log_close(struct log *log)
+{
+    if (!log)
+        return;
+    ARRAY_FOR_EACH(index, &log->process_indexes) {
+        free(index->payload);
+        ARRAY_FREE(&index->stream);
+    }
+    ARRAY_FOR_EACH(payload, &log->blob_payloads)
+        free(*payload);
+    ARRAY_FOR_EACH(warning, &log->warnings)
+        free((char *)warning->text);
+    for (size_t slot = 0; slot < PIECE_CACHE_SLOTS; slot++)
+        free(log->cache[slot].content);
+    ARRAY_FREE(&log->processes);
+    ARRAY_FREE(&log->process_indexes);
+    ARRAY_FREE(&log->blobs);
+    ARRAY_FREE(&log->blob_payloads);
+    ARRAY_FREE(&log->pieces);
+    ARRAY_FREE(&log->warnings);
+    ARRAY_FREE(&log->compressed);
+    ZSTD_freeDCtx(log->decompressor);
+    close(log->fd);
+    free(log->name);
+    free(log);
+}
+
+int log_descriptor(const struct log *log)
+{
+    return log->fd;
+}
+
+const struct log_contents *log_contents(const struct log *log)
+{
+    return &log->contents;
+}

@@ -1,0 +1,52 @@
+/* What the parts of the reader share: the index that log_open builds, and checked access to the
+ * chunks in it. Users of a recording include replaylog/log.h. */
+#pragma once
+
+#include <zstd.h>
+
+#include "replaylog/chunks.h"
+#include "replaylog/log.h"
+#include "support/array.h"
+
+struct chunk_place {
+    uint64_t offset; /* Of the payload. */
+    uint32_t size, stored_size;
+    uint64_t check;
+};
+
+struct process_index {
+    struct process_payload *payload; /* Holds the texts of its log_process. */
+    ARRAY(struct chunk_place) stream;
+    bool ended;
+};
+
+#define PIECE_CACHE_SLOTS 8
+
+struct cached_piece {
+    uint32_t piece; /* 0 if the slot is free. */
+    uint64_t last_use;
+    uint8_t *content;
+};
+
+struct log {
+    int fd;
+    char *name;
+    struct log_contents contents;
+    ARRAY(struct log_process) processes;
+    ARRAY(struct process_index) process_indexes;
+    ARRAY(struct log_blob) blobs;
+    ARRAY(struct blob_payload *) blob_payloads;
+    ARRAY(struct chunk_place) pieces;
+    ARRAY(struct log_warning) warnings;
+
+    ZSTD_DCtx *decompressor;
+    ARRAY(uint8_t) compressed;
+    struct cached_piece cache[PIECE_CACHE_SLOTS];
+    uint64_t cache_uses;
+};
+
+struct error *reader_damage(const struct log *log, uint64_t offset, const char *what);
+/* The range must have been in the file when it was opened. */
+struct error *reader_read(const struct log *log, uint64_t offset, void *buffer, size_t size);
+/* Gives the `size` bytes of a payload, checked and decompressed. */
+struct error *reader_load(struct log *log, const struct chunk_place *place, void *payload);
