@@ -1,0 +1,1 @@
+"""The benchmark: what recording, replaying and sampling cost on real programs."""

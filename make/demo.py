@@ -1,0 +1,21 @@
+"""The GDB session of `make demo`: each command is shown as if typed, and then run."""
+
+import re
+
+import gdb
+
+SAMPLE_COUNT = 1000
+
+
+def enter(command: str) -> None:
+    print(f"(gdb) {command}", flush=True)
+    gdb.execute(command)
+
+
+def demonstrate(folded_path: str) -> None:
+    enter("source sample_functions.py")
+    enter("urecord")
+    enter("info time")
+    extent = re.findall(r"\[1 - ([\d,]+)\]", gdb.execute("info time", to_string=True) or "")
+    end = int(extent[0].replace(",", ""))
+    enter(f"usample 1 {end} {end // SAMPLE_COUNT + 1} {folded_path}")
