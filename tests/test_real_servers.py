@@ -1,0 +1,119 @@
+"""Recorded servers give the right answers to clients on loopback, and replay."""
+
+import contextlib
+import http.client
+import os
+import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import harness
+import real_programs
+from bench import inputs
+
+pytestmark = pytest.mark.real
+
+LOOPBACK = "127.0.0.1"
+CLIENTS = 4
+REQUESTS_PER_CLIENT = 250
+
+# The temporary paths keep nginx out of /var. `user` matters only to root, whose worker could not
+# otherwise read the test's directory.
+NGINX_CONFIGURATION = """
+daemon off;
+{user}
+worker_processes 1;
+pid nginx.pid;
+events {{}}
+http {{
+    client_body_temp_path temporary;
+    proxy_temp_path temporary;
+    fastcgi_temp_path temporary;
+    uwsgi_temp_path temporary;
+    scgi_temp_path temporary;
+    access_log access.log;
+    sendfile on;
+    server {{
+        listen {address}:{port};
+        root .;
+    }}
+}}
+"""
+
+
+@pytest.fixture
+def port():
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + harness.TIMEOUT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+@contextlib.contextmanager
+def recorded_server(directory, port, command):
+    """Serves while the body runs, which must end by telling the server to stop."""
+    recording = directory / "server.urec"
+    command = [harness.USAMPLE, "record", "-o", recording, "--", *command]
+    with harness.start(command, cwd=directory) as recorder:
+        try:
+            wait_until(lambda: is_listening(port) or recorder.poll() is not None)
+            assert recorder.returncode is None, recorder.communicate()
+            yield
+            stdout, stderr = recorder.communicate(timeout=harness.TIMEOUT_SECONDS)
+        finally:
+            harness.kill_group(recorder)
+    assert recorder.returncode == 0, stderr
+    assert real_programs.replay(recording) == stdout
+
+
+def test_redis(tmp_path, port):
+    address = ["-h", LOOPBACK, "-p", port]
+
+    def ask(*words):
+        return harness.run(["redis-cli", *address, *words]).stdout.strip()
+
+    server = ["redis-server", "--bind", LOOPBACK, "--port", port, "--appendonly", "yes"]
+    with recorded_server(tmp_path, port, server):
+        load = ["-c", 20, "-n", 10_000, "-t", "set,get,incr,lpush,zadd"]
+        harness.run(["redis-benchmark", *address, *load])
+        assert ask("get", "counter:__rand_int__") == "10000"
+        assert ask("eval", "return redis.call('llen', 'mylist')", 0) == "10000"
+        assert ask("bgsave") == "Background saving started"
+        wait_until(lambda: "rdb_bgsave_in_progress:0" in ask("info", "persistence"))
+        assert "RDB looks OK" in harness.run(["redis-check-rdb", tmp_path / "dump.rdb"]).stdout
+        ask("shutdown")
+
+
+def test_nginx(tmp_path, port):
+    page = inputs.text(500).encode()
+    (tmp_path / "page.txt").write_bytes(page)
+    user = "user root;" if os.geteuid() == 0 else ""
+    configuration = NGINX_CONFIGURATION.format(user=user, address=LOOPBACK, port=port)
+    (tmp_path / "nginx.conf").write_text(configuration)
+
+    def fetch_pages(_):
+        client = http.client.HTTPConnection(LOOPBACK, port, timeout=harness.TIMEOUT_SECONDS)
+        with contextlib.closing(client):
+            for _ in range(REQUESTS_PER_CLIENT):
+                client.request("GET", "/page.txt")
+                assert client.getresponse().read() == page
+
+    server = ["/usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+    with recorded_server(tmp_path, port, server):
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            list(clients.map(fetch_pages, range(CLIENTS)))
+        os.kill(int((tmp_path / "nginx.pid").read_text()), signal.SIGQUIT)
+    assert (tmp_path / "access.log").read_text().count('" 200 ') == CLIENTS * REQUESTS_PER_CLIENT
