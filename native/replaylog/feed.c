@@ -77,7 +77,7 @@ static struct reply ask(struct feed *feed, struct request request, int fd)
 static void tell(const struct feed *feed, enum request_kind kind, const char *text)
 {
     send_request(feed->socket, (struct request){.kind = kind}, text,
-                 strnlen(text, REQUEST_MAX_TEXT), -1);
+                 MIN(strlen(text), REQUEST_MAX_TEXT), -1);
 }
 
 int feed_connect(int socket)
