@@ -166,11 +166,15 @@ static int check_elf(struct executable *executable)
     int result = image_read(executable->fd, &image);
     if (result < 0)
         return result;
-    executable->unsupported = image.unsupported ?: privilege_gained(executable->fd);
+    executable->unsupported = image.unsupported;
     if (image.interpreter[0])
         result = check_loader(image.interpreter, executable);
     if (result < 0)
         set_path(executable, image.interpreter);
+    if (result == 0 && !executable->unsupported) {
+        executable->unsupported = privilege_gained(executable->fd);
+        executable->runs_without_privileges = executable->unsupported;
+    }
     return result;
 }
 

@@ -15,6 +15,7 @@ struct executable {
     /* Why the engine cannot run what the kernel may: "a 32-bit program", "a set-uid program",
      * "a program for another processor" and the like. NULL if it can. */
     const char *unsupported;
+    bool runs_without_privileges; /* Privileges are all that the engine cannot give it. */
 };
 
 /* Takes the arguments of execveat. Returns 0, or the negative error number that it would give; for

@@ -1,0 +1,17 @@
+/* Gives each distinct content a number, from 1 in order of first sight. Contents are told apart by
+ * a 128-bit hash and are not kept. A zeroed numbering is empty. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "support/array.h"
+#include "support/map.h"
+
+struct numbering {
+    struct map numbers;          /* By the low half of the hash. */
+    ARRAY(uint64_t) high_halves; /* That of number n is at index n - 1. */
+};
+
+/* True if the content is new. */
+bool numbering_add(struct numbering *numbering, const void *content, size_t size, uint32_t *number);
+void numbering_free(struct numbering *numbering);

@@ -1,0 +1,168 @@
+#include "replaylog/spool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <zstd.h>
+
+#include "support/memory.h"
+
+#define QUEUE_LIMIT (128UL << 20)
+
+/* The program may end at any moment, and its user then waits for all that is queued. So the level
+ * is a fast one, and faster still behind a backlog. */
+#define STREAM_LEVEL 1
+#define PIECE_LEVEL (-3)
+#define HURRIED_LEVEL (-20)
+#define HURRY_BACKLOG (16UL << 20)
+
+struct spool {
+    int fd;
+    uint64_t file_check, offset;
+    _Atomic int failure;
+    ZSTD_CCtx *compressor;
+    uint8_t *frame; /* A chunk header and a compressed payload. */
+
+    pthread_t thread;
+    bool has_thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct spool_job *first, **end;
+    size_t backlog;
+    bool is_finishing;
+};
+
+static void append(struct spool *spool, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !spool->failure;) {
+        ssize_t count = write(spool->fd, (const char *)bytes + done, size - done);
+        if (count > 0)
+            done += count;
+        else if (count == 0 || errno != EINTR)
+            spool->failure = count ? errno : ENOSPC;
+    }
+    spool->offset += size;
+}
+
+/* Returns the size in the frame, or 0 to store the payload as it is. */
+static size_t compress(struct spool *spool, const struct spool_job *job, size_t backlog)
+{
+    const struct chunk_header *header = &job->header;
+    if ((header->kind != CHUNK_STREAM && header->kind != CHUNK_PIECE) || header->size == 0)
+        return 0;
+    int level = header->kind == CHUNK_STREAM ? STREAM_LEVEL : PIECE_LEVEL;
+    size_t size = ZSTD_compressCCtx(spool->compressor, spool->frame + sizeof(*header),
+                                    header->size - 1, job->payload, header->size,
+                                    backlog > HURRY_BACKLOG ? HURRIED_LEVEL : level);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+static void write_job(struct spool *spool, struct spool_job *job, size_t backlog)
+{
+    if (spool->failure)
+        return;
+    size_t compressed_size = compress(spool, job, backlog);
+    struct chunk_header *header = &job->header;
+    if (compressed_size)
+        header = memcpy(spool->frame, header, sizeof(*header));
+    header->stored_size = compressed_size ? compressed_size : header->size;
+    header->payload_check = payload_check(header + 1, header->stored_size);
+    header->check = chunk_header_check(header, spool->file_check, spool->offset);
+    append(spool, header, sizeof(*header) + header->stored_size);
+}
+
+_Static_assert(offsetof(struct spool_job, payload) ==
+                   offsetof(struct spool_job, header) + sizeof(struct chunk_header),
+               "a job holds a chunk as it is in the file");
+
+static void *write_queue(void *argument)
+{
+    struct spool *spool = argument;
+    pthread_mutex_lock(&spool->lock);
+    while (spool->first || !spool->is_finishing) {
+        struct spool_job *job = spool->first;
+        if (!job) {
+            pthread_cond_wait(&spool->changed, &spool->lock);
+            continue;
+        }
+        spool->first = job->next;
+        if (!spool->first)
+            spool->end = &spool->first;
+        size_t backlog = spool->backlog;
+        spool->backlog -= sizeof(*job) + job->header.size;
+        pthread_cond_signal(&spool->changed);
+        pthread_mutex_unlock(&spool->lock);
+        write_job(spool, job, backlog);
+        free(job);
+        pthread_mutex_lock(&spool->lock);
+    }
+    pthread_mutex_unlock(&spool->lock);
+    return NULL;
+}
+
+struct spool *spool_start(int fd, const struct file_header *header)
+{
+    struct spool *spool = allocate(sizeof(*spool));
+    spool->fd = fd;
+    spool->file_check = header->check;
+    spool->compressor = ZSTD_createCCtx();
+    ASSERT(spool->compressor);
+    spool->frame = reallocate(NULL, sizeof(struct chunk_header) + STREAM_CHUNK_MAX_SIZE, 1);
+    spool->end = &spool->first;
+    pthread_mutex_init(&spool->lock, NULL);
+    pthread_cond_init(&spool->changed, NULL);
+    append(spool, header, sizeof(*header));
+    spool->has_thread = pthread_create(&spool->thread, NULL, write_queue, spool) == 0;
+    return spool;
+}
+
+struct spool_job *spool_job_new(enum chunk_kind kind, uint32_t process, size_t size)
+{
+    struct spool_job *job = reallocate(NULL, sizeof(*job) + size, 1);
+    *job = (struct spool_job){.header = {.kind = kind, .process = process, .size = size}};
+    return job;
+}
+
+void spool_submit(struct spool *spool, struct spool_job *job)
+{
+    if (!spool->has_thread) {
+        write_job(spool, job, 0);
+        free(job);
+        return;
+    }
+    pthread_mutex_lock(&spool->lock);
+    while (spool->backlog > QUEUE_LIMIT)
+        pthread_cond_wait(&spool->changed, &spool->lock);
+    spool->backlog += sizeof(*job) + job->header.size;
+    *spool->end = job;
+    spool->end = &job->next;
+    pthread_mutex_unlock(&spool->lock);
+    pthread_cond_signal(&spool->changed);
+}
+
+int spool_failure(const struct spool *spool)
+{
+    return spool->failure;
+}
+
+int spool_finish(struct spool *spool)
+{
+    if (spool->has_thread) {
+        pthread_mutex_lock(&spool->lock);
+        spool->is_finishing = true;
+        pthread_mutex_unlock(&spool->lock);
+        pthread_cond_signal(&spool->changed);
+        pthread_join(spool->thread, NULL);
+    }
+    /* A network file system may report a full disk only now. */
+    if (close(spool->fd) < 0 && !spool->failure)
+        spool->failure = errno;
+    int failure = spool->failure;
+    pthread_cond_destroy(&spool->changed);
+    pthread_mutex_destroy(&spool->lock);
+    ZSTD_freeCCtx(spool->compressor);
+    free(spool->frame);
+    free(spool);
+    return failure;
+}

@@ -1,0 +1,165 @@
+#include "supervisor/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "bbcount/record/handoff.h"
+#include "supervisor/front.h"
+#include "supervisor/inherited.h"
+#include "supervisor/program.h"
+#include "supervisor/supervisor.h"
+
+static const char help[] =
+    "usage: usample record [-o FILE] [--portable] [--far-code] [--] PROGRAM [ARG...]\n"
+    "\n"
+    "Record a program and all its descendants into one file. The recording holds all\n"
+    "that the program read, secrets included.\n"
+    "\n"
+    "options:\n"
+    "  -o, --output FILE  write FILE, replacing it (default: the program's name with\n"
+    "                     .urec in the current folder, numbered if that is taken)\n"
+    "  --portable         offer the program x86-64-v3 at most, so that other machines\n"
+    "                     can replay the recording\n"
+    "  --far-code         load code at high addresses, as the kernel does; slower, but\n"
+    "                     it keeps bugs that truncate pointers visible\n"
+    "  -h, --help         show this help\n"
+    "\n"
+    "The exit status is the program's, or 125 if recording failed, 126 if the program\n"
+    "cannot be run and 127 if it was not found.\n";
+
+struct launch {
+    const char *engine;
+    const char *output_path; /* NULL for the default. */
+    unsigned options;
+    bool wants_help;
+    char **command;
+
+    struct program program;
+    struct output output;
+    const char *streams;
+    uint64_t signal_mask;
+    sighandler_t child_handler; /* Of SIGCHLD. */
+};
+
+static struct error *parse(char **words, struct launch *launch)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"portable", no_argument, NULL, OPTION_PORTABLE},
+        {"far-code", no_argument, NULL, OPTION_FAR_CODE},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    int count = 0;
+    while (words[count])
+        count++;
+    for (int word = 1, option; (option = getopt_long(count, words, "+:o:h", options, NULL)) != -1;
+         word = optind) {
+        if (option == '?')
+            return error_new("record has no option %s; see `usample record --help`", words[word]);
+        if (option == ':' || (option == 'o' && !*optarg))
+            return error_new("%s needs the name of a file", words[word]);
+        if (option == 'o')
+            launch->output_path = optarg;
+        else if (option == 'h')
+            launch->wants_help = true;
+        else
+            launch->options |= option;
+    }
+    launch->command = words + optind;
+    if (!*launch->command && !launch->wants_help)
+        return error_new("record needs a program to run; see `usample record --help`");
+    return NULL;
+}
+
+static struct error *open_output(struct launch *launch)
+{
+    if (!launch->output_path)
+        return output_open_default(launch->command[0], &launch->output);
+    if (program_is_file(&launch->program, launch->output_path))
+        return error_new("%s is the program itself; give -o another file", launch->output_path);
+    return output_open(launch->output_path, &launch->output);
+}
+
+/* Signals stay blocked until the engine can take them. */
+static _Noreturn void become_guest(const struct launch *launch, pid_t front, int feed)
+{
+    /* Whoever kills the front means to kill the program. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != front)
+        _exit(EXIT_RECORD_FAILED);
+    signal(SIGCHLD, launch->child_handler);
+    struct handoff handoff = {
+        .socket = feed,
+        .executable = launch->program.executable.fd,
+        .options = launch->options,
+        .signal_mask = launch->signal_mask,
+        .streams = launch->streams,
+        .filename = launch->program.filename,
+        .environment = environ,
+    };
+    execve(launch->engine, launch->program.arguments.items, handoff_pack(&handoff));
+    if (errno == E2BIG)
+        _exit(
+            front_fail(error_from_errno("cannot run %s", launch->program.found), EXIT_CANNOT_RUN));
+    _exit(front_fail(error_from_errno("cannot start %s", launch->engine), EXIT_RECORD_FAILED));
+}
+
+/* In a session of its own and with all signals blocked, it ends only with the last feed. */
+static _Noreturn void become_supervisor(const struct launch *launch, int feed, int front)
+{
+    setsid();
+    prctl(PR_SET_NAME, "usample-writer");
+    inherited_close_all_but((int[]){launch->output.fd, feed, front}, 3);
+    inherited_reserve_streams();
+    _exit(supervise(&launch->output, feed, front, launch->program.warning));
+}
+
+static int record(struct launch *launch)
+{
+    launch->signal_mask = signal_mask_set(ALL_SIGNALS);
+    launch->child_handler = signal(SIGCHLD, SIG_DFL);
+    int feed[2], channel[2];
+    pid_t front = getpid(), supervisor = -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, feed) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
+        (supervisor = fork()) < 0) {
+        struct error *error = error_from_errno("cannot start recording");
+        output_discard(&launch->output);
+        return front_fail(error, EXIT_RECORD_FAILED);
+    }
+    if (supervisor == 0)
+        become_supervisor(launch, feed[1], channel[1]);
+
+    pid_t guest = fork();
+    if (guest == 0)
+        become_guest(launch, front, feed[0]);
+    if (guest > 0)
+        return front_wait(guest, supervisor, channel[0]);
+    struct error *error = error_from_errno("cannot start %s", launch->program.found);
+    close(feed[0]);
+    waitpid(supervisor, NULL, 0);
+    return front_fail(error, EXIT_RECORD_FAILED);
+}
+
+int record_command(char **words, const char *engine)
+{
+    struct launch launch = {.engine = engine, .streams = inherited_reserve_streams()};
+    struct error *error = parse(words, &launch);
+    if (error)
+        return front_fail(error, EXIT_RECORD_FAILED);
+    if (launch.wants_help)
+        return fputs(help, stdout) < 0 || fflush(stdout) ? EXIT_RECORD_FAILED : 0;
+
+    int status;
+    error = program_find(launch.command, &launch.program, &status);
+    if (error)
+        return front_fail(error, status);
+    error = open_output(&launch);
+    return error ? front_fail(error, EXIT_RECORD_FAILED) : record(&launch);
+}

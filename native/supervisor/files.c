@@ -1,0 +1,144 @@
+#include "supervisor/files.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "supervisor/clock.h"
+
+/* A file can change again without a new ctime within one step of its file system's clock. */
+#define FINE_CLOCK_STEP (20 * MILLISECOND)
+#define COARSE_CLOCK_STEP (2 * SECOND)
+/* Stores through a mapping set the ctime only when they dirty a clean page, and the kernel cleans
+ * pages within about half a minute. */
+#define WRITEBACK_TIME (120 * SECOND)
+
+struct version {
+    uint64_t device, inode, size, changed_at, offset, length;
+};
+
+char *files_name(int fd)
+{
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
+    char name[PATH_MAX] = {0};
+    return format_text("%s", readlink(link, name, sizeof(name) - 1) > 0 ? name : "a file");
+}
+
+/* Whether every change from now on will show in the file's ctime. */
+static bool has_settled(const struct files *files, int fd, const struct stat *status, bool is_elf)
+{
+    uint64_t wait = status->st_ctim.tv_nsec ? FINE_CLOCK_STEP : COARSE_CLOCK_STEP;
+    if (!is_elf) {
+        /* Files in memory are never cleaned. */
+        struct statfs system;
+        if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC ||
+            system.f_type == RAMFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)
+            return false;
+        wait = WRITEBACK_TIME;
+    }
+    return microseconds_of(status->st_ctim) + wait < clock_now(CLOCK_REALTIME) &&
+           !map_get(&files->mapped_for_writing, status->st_ino);
+}
+
+static uint32_t *known_blob(struct files *files, const struct stat *status, uint64_t offset,
+                            uint64_t length)
+{
+    struct version version = {
+        status->st_dev, status->st_ino, status->st_size, microseconds_of(status->st_ctim),
+        offset,         length,
+    };
+    uint32_t number;
+    if (numbering_add(&files->versions, &version, sizeof(version), &number))
+        ARRAY_PUSH(&files->blobs, 0);
+    return &files->blobs.items[number - 1];
+}
+
+static uint32_t copy(struct files *files, uint32_t process, int fd, uint64_t offset,
+                     uint64_t length, bool is_elf)
+{
+    uint32_t blob;
+    struct error *error =
+        log_writer_add_blob(files->notes->writer, fd, offset, length, is_elf, &blob);
+    if (error) {
+        AUTO_FREE char *name = files_name(fd);
+        notes_warn(files->notes, process, "%s is missing from the recording: %s", name,
+                   error->message);
+        error_free(error);
+    }
+    return blob;
+}
+
+static void check_unchanged(struct files *files, uint32_t process, int fd,
+                            const struct stat *before)
+{
+    struct stat after;
+    if (fstat(fd, &after) < 0 || microseconds_of(after.st_mtim) == microseconds_of(before->st_mtim))
+        return;
+    AUTO_FREE char *name = files_name(fd);
+    notes_warn(files->notes, process, "%s changed while it was being mapped", name);
+}
+
+static struct feed_blob store(struct files *files, uint32_t process, int fd, uint64_t offset,
+                              uint64_t length)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return (struct feed_blob){0};
+    char magic[SELFMAG];
+    struct feed_blob blob = {
+        .is_elf = pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0,
+    };
+    uint64_t size = status.st_size;
+    if (blob.is_elf) {
+        blob.offset = TAKE(offset, 0);
+        length = size;
+    }
+    if (offset >= size)
+        return blob;
+    length = MIN(length, size - offset);
+
+    uint32_t unkept = 0, *id = &unkept;
+    if (has_settled(files, fd, &status, blob.is_elf))
+        id = known_blob(files, &status, offset, length);
+    if (!*id) {
+        *id = copy(files, process, fd, offset, length, blob.is_elf);
+        check_unchanged(files, process, fd, &status);
+    }
+    blob.id = *id;
+    return blob;
+}
+
+struct feed_blob files_store(struct files *files, uint32_t process, int fd, uint64_t offset,
+                             uint64_t length)
+{
+    /* O_DIRECT allows only aligned reads, and its flag is the guest's to keep. */
+    if (!(fcntl(fd, F_GETFL) & O_DIRECT))
+        return store(files, process, fd, offset, length);
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
+    AUTO_CLOSE int plain = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return store(files, process, plain < 0 ? fd : plain, offset, length);
+}
+
+void files_distrust(struct files *files, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0)
+        map_put(&files->mapped_for_writing, status.st_ino, true);
+}
+
+uint32_t files_store_perf_map(struct files *files, const struct log_process *process, uid_t user,
+                              uint64_t since)
+{
+    /* Anyone can put anything there, and an earlier process may have had the same pid. */
+    AUTO_FREE char *path = format_text("/tmp/perf-%d.map", process->pid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != user ||
+        status.st_nlink != 1 || microseconds_of(status.st_mtim) < since)
+        return 0;
+    return copy(files, process->id, fd, 0, status.st_size, false);
+}

@@ -1,0 +1,27 @@
+/* Stores the files that recorded processes map. A file that is known not to have changed is read
+ * once, however many processes map it. */
+#pragma once
+
+#include <time.h>
+
+#include "replaylog/feed.h"
+#include "supervisor/notes.h"
+
+struct files {
+    struct notes *notes;
+    struct numbering versions;     /* Of a range of a file. */
+    ARRAY(uint32_t) blobs;         /* Of each version; 0 if it has to be read again. */
+    struct map mapped_for_writing; /* Inode numbers. */
+};
+
+/* As feed_store_file. A file that cannot be stored is a warning for the process. */
+struct feed_blob files_store(struct files *files, uint32_t process, int fd, uint64_t offset,
+                             uint64_t length);
+/* Stores through a mapping leave a file's times alone, so they say nothing of this one. */
+void files_distrust(struct files *files, int fd);
+/* The blob of the perf-PID.map that the user has written since then, or 0. */
+uint32_t files_store_perf_map(struct files *files, const struct log_process *process, uid_t user,
+                              uint64_t since);
+
+/* What the descriptor leads to, for messages. The caller frees it. */
+char *files_name(int fd);

@@ -1,0 +1,14 @@
+/* The process that the user started. It stands in for the program: signals sent to it reach the
+ * program, it stops when the program stops, and it ends as the program ended. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "support/error.h"
+
+/* Waits for both children, and prints the notes that come over `channel`. All signals must be
+ * blocked. Returns the status to exit with, unless it dies by the program's signal. */
+int front_wait(pid_t guest, pid_t supervisor, int channel);
+
+/* Prints and frees the error, and returns `status`. */
+int front_fail(struct error *error, int status);

@@ -1,0 +1,22 @@
+/* The file that a recording goes to. An existing file stays as it is until the program has
+ * started, and is then replaced as a whole, so whoever has it open keeps the old content. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "support/error.h"
+
+struct output {
+    int fd;
+    char *name;     /* For messages. */
+    char *created;  /* The file that was made for it; NULL for a device or a pipe. */
+    char *replaces; /* The file whose place that one will take, or NULL. */
+};
+
+struct error *output_open(const char *path, struct output *out);
+/* The program's base name with .urec, in the current folder, numbered if that is taken. */
+struct error *output_open_default(const char *program, struct output *out);
+
+/* Either of these, once. */
+struct error *output_keep(const struct output *output);
+void output_discard(const struct output *output);

@@ -1,0 +1,27 @@
+/* Finds the program to record as execvp would. */
+#pragma once
+
+#include <stdint.h>
+
+#include "bbcount/loader/executable.h"
+#include "support/error.h"
+
+/* The statuses of `usample record`'s own failures, which are those of env. */
+enum {
+    EXIT_RECORD_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct program {
+    char *found;             /* The file that the command names. */
+    const char *filename;    /* What execve would get: that, or the shell that runs it. */
+    ARRAY(char *) arguments; /* For the engine, with a null pointer after them. */
+    struct executable executable;
+    char *warning; /* Why it may behave otherwise when recorded, or NULL. */
+};
+
+/* On failure `*status` is the one to exit with. */
+struct error *program_find(char **command, struct program *out, int *status);
+/* Whether the file at `path` is the program or its interpreter. */
+bool program_is_file(const struct program *program, const char *path);

@@ -1,0 +1,179 @@
+#include "supervisor/session.h"
+
+#include "supervisor/clock.h"
+
+void session_start(struct session *session, const struct output *output, int front,
+                   const char *first_warning)
+{
+    *session = (struct session){
+        .output = output,
+        .first_warning = first_warning,
+        .monotonic_start = clock_now(CLOCK_MONOTONIC),
+        .files.notes = &session->notes,
+        .sharing.notes = &session->notes,
+    };
+    session->writer = log_writer_start(output->fd, clock_now(CLOCK_REALTIME));
+    session->notes = (struct notes){.front = front, .writer = session->writer};
+}
+
+static void report_write_failure(struct session *session, int failure, const char *consequence)
+{
+    if (!failure || session->cannot_write)
+        return;
+    session->cannot_write = session->has_failed = true;
+    notes_tell(&session->notes, "cannot write %s: %s; %s", session->output->name, strerror(failure),
+               consequence);
+}
+
+bool session_can_write(struct session *session)
+{
+    report_write_failure(session, log_writer_failure(session->writer),
+                         session->has_begun ? "the recording stops here, and the program runs on"
+                                            : "the program runs unrecorded");
+    return !session->cannot_write;
+}
+
+void session_report_gap(struct session *session, const struct session_process *process,
+                        const char *text)
+{
+    session->has_gaps = session->has_failed = true;
+    if (process)
+        notes_warn(&session->notes, process->logged.id, "%s (pid %d) %s", process->name,
+                   process->logged.pid, text);
+    else
+        notes_warn(&session->notes, 0, "a process %s", text);
+}
+
+/* The first process is running, so the recording takes the place of what was there. */
+static void begin_recording(struct session *session)
+{
+    struct error *error = NULL;
+    if (session_can_write(session))
+        error = output_keep(session->output);
+    else
+        output_discard(session->output);
+    session->has_begun = true;
+    if (error) {
+        session->has_failed = true;
+        notes_tell(&session->notes, "%s", error->message);
+        error_free(error);
+    }
+    if (session->first_warning)
+        notes_warn(&session->notes, 0, "%s", session->first_warning);
+}
+
+/* A child's replay runs through its parent's stream, which therefore goes into the file first.
+ * False if that stream lacks the fork. */
+static bool join_parent(struct session *session, struct log_process *child)
+{
+    if (child->parent == 0 || child->parent > session->processes.count) {
+        child->parent = 0;
+        return child->origin == PROCESS_EXECUTED;
+    }
+    struct session_process *parent = session->processes.items[child->parent - 1];
+    session_drain(session, parent);
+    if (child->origin == PROCESS_FORKED)
+        return parent->logged.ending != ENDING_CUT_SHORT;
+    parent->has_successor |= parent->logged.pid == child->pid;
+    return true;
+}
+
+static char *name_of(const struct log_process *start)
+{
+    const char *path = start->command_size && *start->command ? start->command : start->executable;
+    const char *slash = strrchr(path, '/');
+    return format_text("%.64s", slash ? slash + 1 : path);
+}
+
+struct session_process *session_begin_process(struct session *session,
+                                              const struct log_process *start, uid_t user,
+                                              int *ring_fd)
+{
+    if (!session->has_begun)
+        begin_recording(session);
+    struct session_process *process = allocate(sizeof(*process));
+    struct log_process *logged = &process->logged;
+    *logged = *start;
+    process->name = name_of(start);
+    process->user = user;
+    process->began_at = clock_now(CLOCK_REALTIME_COARSE);
+
+    if (session_can_write(session) && join_parent(session, logged)) {
+        logged->id = log_writer_add_process(session->writer, logged);
+        logged->threads = 1;
+        ARRAY_PUSH(&session->processes, process);
+        struct error *error = ring_create(&process->ring, ring_fd);
+        if (error) {
+            error = error_wrap(error, "is not recorded");
+            session_report_gap(session, process, error->message);
+            error_free(error);
+        } else {
+            sharing_begin_process(&session->sharing, logged);
+        }
+    }
+    logged->ending = process->ring.shared ? ENDING_KILLED : ENDING_CUT_SHORT;
+    logged->executable = logged->command = NULL;
+    return process;
+}
+
+static void close_stream(struct session *session, struct session_process *process)
+{
+    struct log_process *logged = &process->logged;
+    if (logged->ending == ENDING_CUT_SHORT) {
+        logged->ending_code = 0;
+        session->has_gaps = true;
+    }
+    logged->perf_map_blob =
+        files_store_perf_map(&session->files, logged, process->user, process->began_at);
+    log_writer_end_process(session->writer, logged);
+    sharing_end_process(&session->sharing, logged);
+    ring_destroy(&process->ring);
+}
+
+static void cut(struct session *session, struct session_process *process, const char *reason)
+{
+    if (reason) {
+        AUTO_FREE char *text = format_text("is recorded only in part: %s", reason);
+        session_report_gap(session, process, text);
+    }
+    process->logged.ending = ENDING_CUT_SHORT;
+    close_stream(session, process);
+}
+
+void session_drain(struct session *session, struct session_process *process)
+{
+    if (process->ring.shared && !ring_drain(&process->ring, session->writer, &process->logged))
+        cut(session, process, "it wrote over the recorder's memory");
+}
+
+void session_end_process(struct session *session, struct session_process *process)
+{
+    session_drain(session, process);
+    if (process->ring.shared)
+        close_stream(session, process);
+}
+
+void session_cut_process(struct session *session, struct session_process *process,
+                         const char *reason)
+{
+    session_drain(session, process);
+    if (process->ring.shared)
+        cut(session, process, reason);
+}
+
+enum session_result session_finish(struct session *session)
+{
+    if (!session->has_begun) {
+        output_discard(session->output);
+        return SESSION_NEVER_BEGUN;
+    }
+    ARRAY_FOR_EACH(entry, &session->processes) {
+        const struct session_process *process = *entry;
+        if (process->logged.ending == ENDING_EXECUTED && !process->has_successor)
+            notes_warn(&session->notes, process->logged.id,
+                       "%s executed a program that is not in the recording", process->name);
+    }
+    report_write_failure(session, log_writer_finish(session->writer, !session->has_gaps),
+                         "the recording is cut short");
+    return session->has_failed ? SESSION_FAILED : SESSION_RECORDED;
+}

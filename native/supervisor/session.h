@@ -1,0 +1,59 @@
+/* One recording in the making: its processes from their first word to their end, and what they ask
+ * for. It knows nothing of sockets. */
+#pragma once
+
+#include "supervisor/files.h"
+#include "supervisor/output.h"
+#include "supervisor/ring.h"
+#include "supervisor/sharing.h"
+
+struct session_process {
+    struct log_process logged; /* Without its texts. */
+    char *name;
+    uid_t user;
+    uint64_t began_at; /* By the clock that stamps files. */
+    struct ring ring;  /* There for as long as it is being recorded. */
+    bool has_successor;
+};
+
+struct session {
+    const struct output *output;
+    const char *first_warning;
+    struct log_writer *writer;
+    struct notes notes;
+    struct files files;
+    struct sharing sharing;
+    uint64_t monotonic_start;
+    ARRAY(struct session_process *) processes; /* Process n is at index n - 1. */
+    bool has_begun, has_gaps;
+    bool has_failed; /* The user has been told why. */
+    bool cannot_write;
+};
+
+enum session_result {
+    SESSION_RECORDED,
+    SESSION_FAILED,      /* It has said why. */
+    SESSION_NEVER_BEGUN, /* No process announced itself, and the output was left alone. */
+};
+
+/* The session must not move afterwards. `first_warning` may be NULL. */
+void session_start(struct session *session, const struct output *output, int front,
+                   const char *first_warning);
+enum session_result session_finish(struct session *session);
+/* False once the file takes no more. The first such answer tells the user. */
+bool session_can_write(struct session *session);
+
+/* If the process can be recorded it has a ring, and `*ring_fd` is that ring's memory. */
+struct session_process *session_begin_process(struct session *session,
+                                              const struct log_process *start, uid_t user,
+                                              int *ring_fd);
+/* These do nothing for a process that is not being recorded. */
+void session_drain(struct session *session, struct session_process *process);
+void session_end_process(struct session *session, struct session_process *process);
+/* Stops recording it while it runs on. With a reason, that is a failure. */
+void session_cut_process(struct session *session, struct session_process *process,
+                         const char *reason);
+
+/* Something that `process`, which may be NULL, did or started is missing from the recording. */
+void session_report_gap(struct session *session, const struct session_process *process,
+                        const char *text);

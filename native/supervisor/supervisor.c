@@ -1,0 +1,274 @@
+#include "supervisor/supervisor.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "supervisor/clock.h"
+
+/* The most that the supervisor's own death can lose, and the price is a chunk header each time. */
+#define DRAIN_INTERVAL (200 * MILLISECOND)
+#define MAX_TEXT_SIZE (7UL << 20)
+#define MAX_SURVIVORS_NAMED 5
+#define HEAP_KEPT (256 << 20)
+#define LARGEST_HEAP_BLOCK (16 << 20)
+
+struct connection {
+    int socket;
+    struct session_process *process; /* NULL until it begins. */
+    ARRAY(char) text;
+};
+
+struct supervisor {
+    struct session session;
+    int events;
+    struct map connections; /* By socket. */
+    bool owes_survivors, must_stop;
+};
+
+#define CONNECTION(value) ((struct connection *)(uintptr_t)(value))
+
+struct message {
+    struct request request;
+    char text[REQUEST_MAX_TEXT + 1]; /* With room for a null byte. */
+};
+
+static bool watch(const struct supervisor *supervisor, int socket)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = socket};
+    return epoll_ctl(supervisor->events, EPOLL_CTL_ADD, socket, &event) == 0;
+}
+
+/* Takes the socket over. */
+static void add_connection(struct supervisor *supervisor, const struct session_process *parent,
+                           int socket)
+{
+    if (socket < 0 || !watch(supervisor, socket)) {
+        session_report_gap(&supervisor->session, parent,
+                           "started a process that is not recorded, for lack of descriptors "
+                           "(ulimit -n)");
+        close_at_scope_end(&socket);
+        return;
+    }
+    struct connection *connection = allocate(sizeof(*connection));
+    connection->socket = socket;
+    map_put(&supervisor->connections, socket, (uintptr_t)connection);
+}
+
+static void close_connection(struct supervisor *supervisor, struct connection *connection)
+{
+    if (connection->process)
+        session_end_process(&supervisor->session, connection->process);
+    map_remove(&supervisor->connections, connection->socket);
+    /* A process that has just passed this end of its socket may still hold a copy. */
+    epoll_ctl(supervisor->events, EPOLL_CTL_DEL, connection->socket, NULL);
+    close(connection->socket);
+    ARRAY_FREE(&connection->text);
+    free(connection);
+}
+
+static void add_text(struct connection *connection, const char *text, size_t size)
+{
+    if (connection->text.count + size > MAX_TEXT_SIZE)
+        return;
+    ARRAY_RESERVE(&connection->text, connection->text.count + size + 1);
+    memcpy(connection->text.items + connection->text.count, text, size);
+    connection->text.count += size;
+    connection->text.items[connection->text.count] = '\0';
+}
+
+/* Returns the ring's memory, or -1. */
+static int begin(struct session *session, struct connection *connection,
+                 const struct request *request, struct reply *reply)
+{
+    const char *text = connection->text.items;
+    size_t size = connection->text.count;
+    if (connection->process || size == 0 || text[size - 1] != '\0')
+        return -1;
+    struct log_process start = {
+        .parent = request->begin.parent,
+        .origin = request->begin.origin == PROCESS_FORKED ? PROCESS_FORKED : PROCESS_EXECUTED,
+        .parent_time = request->begin.parent_time,
+        .pid = request->begin.pid,
+        .executable = text,
+        .command = text + strlen(text) + 1,
+        .command_size = size - strlen(text) - 1,
+    };
+    int ring_fd = -1;
+    connection->process = session_begin_process(session, &start, request->begin.user, &ring_fd);
+    ARRAY_FREE(&connection->text);
+    reply->begin.monotonic_start = session->monotonic_start;
+    reply->begin.process = connection->process->logged.id;
+    reply->begin.capacity = connection->process->ring.capacity;
+    return ring_fd;
+}
+
+static void serve_recorded(struct session *session, struct session_process *process,
+                           const struct request *request, const char *text, int fd,
+                           struct reply *reply)
+{
+    if (request->kind == REQUEST_DRAIN) {
+        session_drain(session, process);
+    } else if (request->kind == REQUEST_WARN) {
+        notes_warn(&session->notes, process->logged.id, "%s", text);
+    } else if (request->kind == REQUEST_ABANDON) {
+        session_cut_process(session, process, text);
+    } else if (fd < 0) {
+        session_cut_process(session, process, "the recorder ran out of descriptors (ulimit -n)");
+    } else if (request->kind == REQUEST_STORE) {
+        struct feed_blob blob = files_store(&session->files, process->logged.id, fd,
+                                            request->store.offset, request->store.length);
+        reply->store.blob = blob.id;
+        reply->store.offset = blob.offset;
+        reply->store.is_elf = blob.is_elf;
+    } else if (request->kind == REQUEST_SHARE) {
+        if (request->share.writable)
+            files_distrust(&session->files, fd);
+        sharing_add(&session->sharing, &process->logged, fd, request->share.writable);
+    }
+}
+
+static bool is_recording(struct session *session, const struct connection *connection)
+{
+    return connection->process && connection->process->ring.shared && session_can_write(session);
+}
+
+static void serve(struct supervisor *supervisor, struct connection *connection)
+{
+    struct session *session = &supervisor->session;
+    struct message message;
+    const struct request *request = &message.request;
+    struct iovec buffer = {&message, sizeof(*request) + REQUEST_MAX_TEXT};
+    AUTO_CLOSE int fd = -1;
+    ssize_t size = channel_receive(connection->socket, buffer, &fd, MSG_DONTWAIT);
+    if (size == 0 || (size < 0 && errno != EAGAIN))
+        close_connection(supervisor, connection);
+    if (size < (ssize_t)sizeof(*request))
+        return;
+    message.text[size - sizeof(*request)] = '\0';
+
+    struct reply reply = {.serial = request->serial};
+    AUTO_CLOSE int ring_fd = -1;
+    if (request->kind == REQUEST_TEXT || request->kind == REQUEST_BEGIN)
+        add_text(connection, message.text, size - sizeof(*request));
+    if (request->kind == REQUEST_CONNECT)
+        add_connection(supervisor, connection->process, TAKE(fd, -1));
+    else if (request->kind == REQUEST_BEGIN)
+        ring_fd = begin(session, connection, request, &reply);
+    else if (request->kind != REQUEST_TEXT && is_recording(session, connection))
+        serve_recorded(session, connection->process, request, message.text, fd, &reply);
+
+    if (fd >= 0)
+        close(TAKE(fd, -1));
+    reply.is_recording = is_recording(session, connection);
+    if (request->serial && !channel_send(connection->socket, (struct iovec){&reply, sizeof(reply)},
+                                         (struct iovec){0}, ring_fd, MSG_DONTWAIT))
+        shutdown(connection->socket, SHUT_WR); /* Or the process would wait for ever. */
+    if (request->kind == REQUEST_SHARE)
+        sharing_scan(&session->sharing);
+}
+
+static void name_survivors(struct supervisor *supervisor)
+{
+    AUTO_FREE char *list = NULL;
+    size_t size, count = 0;
+    FILE *out = open_memstream(&list, &size);
+    ASSERT(out);
+    MAP_FOR_EACH(entry, &supervisor->connections) {
+        const struct session_process *process = CONNECTION(entry->value)->process;
+        if (process && count++ < MAX_SURVIVORS_NAMED)
+            fprintf(out, "%s%s (pid %d)", count > 1 ? ", " : "", process->name,
+                    process->logged.pid);
+    }
+    if (count > MAX_SURVIVORS_NAMED)
+        fprintf(out, " and %zu more", count - MAX_SURVIVORS_NAMED);
+    fclose(out);
+    supervisor->owes_survivors = count == 0;
+    if (count)
+        notes_tell(&supervisor->session.notes,
+                   "the program has ended; waiting for %s, which it started (Ctrl-C stops "
+                   "recording)",
+                   list);
+}
+
+static void hear_front(struct supervisor *supervisor, int front)
+{
+    uint8_t request;
+    if (recv(front, &request, sizeof(request), MSG_DONTWAIT) <= 0)
+        epoll_ctl(supervisor->events, EPOLL_CTL_DEL, front, NULL);
+    else if (request == FRONT_STOP)
+        supervisor->must_stop = true;
+    else
+        name_survivors(supervisor);
+}
+
+static void drain_all(struct supervisor *supervisor)
+{
+    MAP_FOR_EACH(entry, &supervisor->connections) {
+        if (is_recording(&supervisor->session, CONNECTION(entry->value)))
+            session_drain(&supervisor->session, CONNECTION(entry->value)->process);
+    }
+    sharing_scan(&supervisor->session.sharing);
+    if (supervisor->owes_survivors)
+        name_survivors(supervisor);
+}
+
+static void serve_all(struct supervisor *supervisor, int front)
+{
+    uint64_t next_drain = clock_now(CLOCK_MONOTONIC) + DRAIN_INTERVAL;
+    while (supervisor->connections.count && !supervisor->must_stop) {
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+        if (now >= next_drain) {
+            drain_all(supervisor);
+            next_drain = now + DRAIN_INTERVAL;
+        }
+        struct epoll_event events[64];
+        int count = epoll_wait(supervisor->events, events, COUNT_OF(events),
+                               (int)((next_drain - now) / MILLISECOND) + 1);
+        for (int index = 0; index < count; index++) {
+            int socket = events[index].data.fd;
+            if (socket == front)
+                hear_front(supervisor, front);
+            else
+                serve(supervisor, CONNECTION(map_get(&supervisor->connections, socket)));
+        }
+    }
+}
+
+static void cut_survivors(struct supervisor *supervisor)
+{
+    struct session *session = &supervisor->session;
+    session->has_gaps = true;
+    notes_warn(&session->notes, 0, "recording was stopped while processes were still running");
+    MAP_FOR_EACH(entry, &supervisor->connections) {
+        if (CONNECTION(entry->value)->process)
+            session_cut_process(session, CONNECTION(entry->value)->process, NULL);
+    }
+}
+
+static void make_room_for_many_processes(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    /* Chunks come and go by the megabyte; fresh pages for each would cost more than the copy. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
+}
+
+enum session_result supervise(const struct output *output, int feed, int front,
+                              const char *first_warning)
+{
+    make_room_for_many_processes();
+    struct supervisor supervisor = {.events = epoll_create1(EPOLL_CLOEXEC)};
+    session_start(&supervisor.session, output, front, first_warning);
+    watch(&supervisor, front);
+    add_connection(&supervisor, NULL, feed);
+    serve_all(&supervisor, front);
+    if (supervisor.connections.count)
+        cut_survivors(&supervisor);
+    return session_finish(&supervisor.session);
+}
