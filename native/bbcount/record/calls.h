@@ -3,7 +3,7 @@
  * kernel/table.h; an irregular one has a handler, in the file for its family. */
 #pragma once
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/kernel/table.h"
 
 /* Returns the guest's result. */
 typedef int64_t call_handler(const struct syscall *call);
@@ -15,6 +15,7 @@ typedef call_handler *const call_family[CALL_NUMBER_LIMIT];
 extern call_family memory_calls;
 extern call_family descriptor_calls;
 extern call_family procfs_calls;
+extern call_family irregular_calls;
 extern call_family signal_calls;
 extern call_family thread_calls;
 extern call_family process_calls;
@@ -23,6 +24,8 @@ extern call_family process_calls;
 int64_t call_record(const struct syscall *call);
 
 /* Makes the call as its row describes it, and logs what it wrote to memory and what it sent out.
- * A call or request that the table lacks gets a warning and is not made. If the call can block,
- * other threads run meanwhile, and the result may be RESULT_RESTART. */
+ * A call that the table lacks gets a warning and is not made. If the call can block, other threads
+ * run meanwhile, and the result may be RESULT_RESTART. */
 int64_t call_by_table(const struct syscall *call);
+/* The same, for a handler that knows a better row. */
+int64_t call_by_row(const struct syscall *call, const struct syscall_row *row);

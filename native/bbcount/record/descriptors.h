@@ -3,6 +3,9 @@
  * reach. Threads share a table or have their own, as they do the kernel's. */
 #pragma once
 
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct descriptors;
@@ -21,8 +24,47 @@ void descriptors_select(struct descriptors **table);
 /* The descriptors that are such streams and will survive exec. No spaces. The caller frees it. */
 char *descriptors_describe(void);
 /* Moves the feed's new socket to a number out of the guest's way, close-on-exec, and returns it.
- * -1 stays -1. */
+ * -1 stays -1. It becomes the socket of the selected table, and of any that is created later. */
 int descriptors_adopt_socket(int socket);
 
 /* 1 or 2 for those streams, otherwise 0. */
 unsigned descriptors_stream(int fd);
+
+/* No process has this open. The kernel is given it in place of the feed's socket. */
+#define CLOSED_DESCRIPTOR INT_MAX
+
+/* An open file of /proc whose content the engine gives in place of the kernel. */
+struct served_file {
+    unsigned references;
+    char *(*generate)(size_t *size);
+    char *content; /* Made anew by each read at position 0. */
+    size_t size;
+    uint64_t position;
+};
+
+/* All zero for an ordinary descriptor, and for a closed one. */
+struct descriptor {
+    uint8_t stream;
+    bool is_direct;             /* O_DIRECT: a read fills whole blocks, whatever its result says. */
+    int memory_owner;           /* The process whose /proc/PID/mem it is, if that was the opener. */
+    uint64_t unmapped;          /* See record/file_changes.c. */
+    struct served_file *served; /* A counted reference. */
+};
+
+const struct descriptor *descriptors_find(int fd);
+/* For a descriptor that is open. The pointer lasts until the next change. */
+struct descriptor *descriptors_edit(int fd);
+/* Follow what the kernel has done. */
+void descriptors_duplicated(int from, int to);
+void descriptors_closed(unsigned first, unsigned last);
+void descriptors_unshared(void);
+
+/* The number of the feed's socket, or -1. */
+int descriptors_socket(void);
+/* Moves the socket to another number. False if none is free. */
+bool descriptors_move_socket(void);
+
+static inline bool descriptors_is_hidden(uint64_t argument)
+{
+    return (int)argument >= 0 && (int)argument == descriptors_socket();
+}

@@ -1,0 +1,216 @@
+/* The rows of ioctl's requests. */
+#include <asm/termbits.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/ioctl.h>
+
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/if_tun.h>
+#include <linux/kd.h>
+#include <linux/nsfs.h>
+#include <linux/random.h>
+#include <linux/serial.h>
+#include <linux/sockios.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/kernel/rows.h"
+#include "support/memory.h"
+
+/* Newer than the headers of Linux 6.1. It would show the engine's mappings. */
+#ifndef PROCMAP_QUERY
+#define PROCMAP_QUERY _IOWR('f', 17, char[104])
+#endif
+
+/* Old requests do not encode a size. Their structures are smaller than this. */
+#define GUESSED_BYTES 512
+
+static uint64_t encoded_bytes(const struct syscall *call)
+{
+    uint32_t request = call->arguments[1];
+    return _IOC_DIR(request) == _IOC_NONE ? GUESSED_BYTES : _IOC_SIZE(request);
+}
+
+static uint64_t extent_map_bytes(const struct syscall *call)
+{
+    struct fiemap map;
+    if (!guest_read(call->arguments[2], &map, sizeof map))
+        return 0;
+    return sizeof map + (uint64_t)map.fm_extent_count * sizeof(struct fiemap_extent);
+}
+
+/* clang-format off */
+#define IOCTL(request, traits, argument) {request, {#request, {traits}, {FD, REQUEST, argument}}},
+#define FILE_IOCTL(request, argument) {request, {#request, {BLOCKS}, {TARGET_FD, REQUEST, argument}}},
+
+static const struct request_row requests[] = {
+    /* Any descriptor */
+    IOCTL(FIONREAD, 0, OUT(int))
+    IOCTL(FIONBIO,  0, IN(int))
+    IOCTL(FIOASYNC, 0, IN(int))
+    IOCTL(FIOCLEX,  0, NONE)
+    IOCTL(FIONCLEX, 0, NONE)
+
+    /* Terminals. A change from the background stops the process, so it counts as waiting. */
+    IOCTL(TCGETS,         0,      OUT(struct termios))
+    IOCTL(TCSETS,         BLOCKS, IN(struct termios))
+    IOCTL(TCSETSW,        BLOCKS, IN(struct termios))
+    IOCTL(TCSETSF,        BLOCKS, IN(struct termios))
+    IOCTL(TCGETS2,        0,      OUT(struct termios2))
+    IOCTL(TCSETS2,        BLOCKS, IN(struct termios2))
+    IOCTL(TCSETSW2,       BLOCKS, IN(struct termios2))
+    IOCTL(TCSETSF2,       BLOCKS, IN(struct termios2))
+    IOCTL(TCGETA,         0,      OUT(struct termio))
+    IOCTL(TCSETA,         BLOCKS, IN(struct termio))
+    IOCTL(TCSETAW,        BLOCKS, IN(struct termio))
+    IOCTL(TCSETAF,        BLOCKS, IN(struct termio))
+    IOCTL(TIOCGLCKTRMIOS, 0,      OUT(struct termios))
+    IOCTL(TIOCSLCKTRMIOS, 0,      IN(struct termios))
+    IOCTL(TIOCGWINSZ,     0,      OUT(struct winsize))
+    IOCTL(TIOCSWINSZ,     0,      IN(struct winsize))
+    IOCTL(TIOCGPGRP,      0,      OUT(int))
+    IOCTL(TIOCSPGRP,      BLOCKS, IN(int))
+    IOCTL(TIOCGSID,       0,      OUT(int))
+    IOCTL(TIOCSCTTY,      0,      INT)
+    IOCTL(TIOCNOTTY,      0,      NONE)
+    IOCTL(TCSBRK,         BLOCKS, INT)
+    IOCTL(TCSBRKP,        BLOCKS, INT)
+    IOCTL(TIOCSBRK,       BLOCKS, NONE)
+    IOCTL(TIOCCBRK,       BLOCKS, NONE)
+    IOCTL(TCXONC,         BLOCKS, INT)
+    IOCTL(TCFLSH,         BLOCKS, INT)
+    IOCTL(TIOCOUTQ,       0,      OUT(int))
+    IOCTL(TIOCSTI,        0,      IN(char))
+    IOCTL(TIOCCONS,       0,      NONE)
+    IOCTL(TIOCEXCL,       0,      NONE)
+    IOCTL(TIOCNXCL,       0,      NONE)
+    IOCTL(TIOCGEXCL,      0,      OUT(int))
+    IOCTL(TIOCGETD,       0,      OUT(int))
+    IOCTL(TIOCSETD,       BLOCKS, IN(int))
+    IOCTL(TIOCGDEV,       0,      OUT(unsigned))
+    IOCTL(TIOCVHANGUP,    0,      NONE)
+    IOCTL(TIOCGSOFTCAR,   0,      OUT(int))
+    IOCTL(TIOCSSOFTCAR,   0,      IN(int))
+    IOCTL(TIOCGPTN,       0,      OUT(unsigned))
+    IOCTL(TIOCGPTPEER,    0,      OPEN_FLAGS)
+    IOCTL(TIOCGPTLCK,     0,      OUT(int))
+    IOCTL(TIOCSPTLCK,     0,      IN(int))
+    IOCTL(TIOCGPKT,       0,      OUT(int))
+    IOCTL(TIOCPKT,        0,      IN(int))
+    IOCTL(TIOCSIG,        0,      SIGNAL)
+    IOCTL(TIOCMGET,       0,      OUT(int))
+    IOCTL(TIOCMSET,       0,      IN(int))
+    IOCTL(TIOCMBIS,       0,      IN(int))
+    IOCTL(TIOCMBIC,       0,      IN(int))
+    IOCTL(TIOCMIWAIT,     BLOCKS, FLAGS)
+    IOCTL(TIOCGICOUNT,    0,      OUT(struct serial_icounter_struct))
+    IOCTL(TIOCGSERIAL,    0,      OUT(struct serial_struct))
+    IOCTL(TIOCSSERIAL,    0,      IN(struct serial_struct))
+    IOCTL(TIOCSERGETLSR,  0,      OUT(unsigned))
+    IOCTL(TIOCGRS485,     0,      OUT(struct serial_rs485))
+    IOCTL(TIOCSRS485,     0,      OUT(struct serial_rs485))
+    IOCTL(KDGKBTYPE,      0,      OUT(char))
+    IOCTL(KDGKBMODE,      0,      OUT(int))
+    IOCTL(KDGETMODE,      0,      OUT(int))
+
+    /* Sockets and network interfaces */
+    IOCTL(SIOCATMARK,       0, OUT(int))
+    IOCTL(SIOCOUTQNSD,      0, OUT(int))
+    IOCTL(FIOGETOWN,        0, OUT(int))
+    IOCTL(FIOSETOWN,        0, IN(int))
+    IOCTL(SIOCGPGRP,        0, OUT(int))
+    IOCTL(SIOCSPGRP,        0, IN(int))
+    IOCTL(SIOCGSTAMP_OLD,   0, OUT(int64_t[2]))
+    IOCTL(SIOCGSTAMPNS_OLD, 0, OUT(int64_t[2]))
+    IOCTL(SIOCGSTAMP_NEW,   0, OUT(int64_t[2]))
+    IOCTL(SIOCGSTAMPNS_NEW, 0, OUT(int64_t[2]))
+    IOCTL(SIOCGSKNS,        0, NONE)
+    IOCTL(SIOCGIFCONF,      0, INTERFACES)
+    IOCTL(SIOCGIFNAME,      0, OUT(struct ifreq))
+    IOCTL(SIOCGIFINDEX,     0, OUT(struct ifreq))
+    IOCTL(SIOCGIFFLAGS,     0, OUT(struct ifreq))
+    IOCTL(SIOCGIFADDR,      0, OUT(struct ifreq))
+    IOCTL(SIOCGIFDSTADDR,   0, OUT(struct ifreq))
+    IOCTL(SIOCGIFBRDADDR,   0, OUT(struct ifreq))
+    IOCTL(SIOCGIFNETMASK,   0, OUT(struct ifreq))
+    IOCTL(SIOCGIFMETRIC,    0, OUT(struct ifreq))
+    IOCTL(SIOCGIFMTU,       0, OUT(struct ifreq))
+    IOCTL(SIOCGIFHWADDR,    0, OUT(struct ifreq))
+    IOCTL(SIOCGIFMAP,       0, OUT(struct ifreq))
+    IOCTL(SIOCGIFTXQLEN,    0, OUT(struct ifreq))
+    IOCTL(SIOCGMIIPHY,      0, OUT(struct ifreq))
+    IOCTL(SIOCGMIIREG,      0, OUT(struct ifreq))
+    IOCTL(SIOCSIFFLAGS,     0, IN(struct ifreq))
+    IOCTL(SIOCSIFADDR,      0, IN(struct ifreq))
+    IOCTL(SIOCSIFDSTADDR,   0, IN(struct ifreq))
+    IOCTL(SIOCSIFBRDADDR,   0, IN(struct ifreq))
+    IOCTL(SIOCSIFNETMASK,   0, IN(struct ifreq))
+    IOCTL(SIOCSIFMTU,       0, IN(struct ifreq))
+    IOCTL(SIOCSIFHWADDR,    0, IN(struct ifreq))
+    IOCTL(SIOCSIFTXQLEN,    0, IN(struct ifreq))
+    IOCTL(SIOCSIFNAME,      0, OUT(struct ifreq))
+    IOCTL(SIOCGARP,         0, OUT(struct arpreq))
+    IOCTL(SIOCADDRT,        0, ADDRESS)
+    IOCTL(SIOCDELRT,        0, ADDRESS)
+    IOCTL(TUNSETIFF,        0, OUT(struct ifreq))
+    IOCTL(TUNGETIFF,        0, OUT(struct ifreq))
+    IOCTL(TUNGETFEATURES,   0, OUT(unsigned))
+    IOCTL(TUNSETPERSIST,    0, INT)
+    IOCTL(TUNSETOFFLOAD,    0, FLAGS)
+
+    /* Files */
+    FILE_IOCTL(FICLONE,         FD)
+    FILE_IOCTL(FICLONERANGE,    IN(struct file_clone_range))
+    IOCTL(FIOQSIZE,          0, OUT(int64_t))
+    IOCTL(FIBMAP,            0, UPDATED(int))
+    IOCTL(FIGETBSZ,          0, OUT(int))
+    IOCTL(FS_IOC_FIEMAP,     0, UPDATED_MEASURED(extent_map_bytes))
+    IOCTL(FS_IOC_GETFLAGS,   0, OUT(long))
+    IOCTL(FS_IOC_SETFLAGS,   0, IN(int))
+    IOCTL(FS_IOC_GETVERSION, 0, OUT(long))
+    IOCTL(FS_IOC_FSGETXATTR, 0, OUT(struct fsxattr))
+    IOCTL(FS_IOC_FSSETXATTR, 0, IN(struct fsxattr))
+    IOCTL(FS_IOC_GETFSLABEL, 0, OUT(char[FSLABEL_MAX]))
+    IOCTL(FITRIM,       BLOCKS, OUT(struct fstrim_range))
+    IOCTL(NS_GET_USERNS,     0, NONE)
+    IOCTL(NS_GET_PARENT,     0, NONE)
+    IOCTL(NS_GET_NSTYPE,     0, NONE)
+    IOCTL(NS_GET_OWNER_UID,  0, OUT(unsigned))
+    IOCTL(RNDGETENTCNT,      0, OUT(int))
+    IOCTL(PROCMAP_QUERY,     ABSENT(ENOTTY), ADDRESS)
+
+    /* Block devices */
+    IOCTL(BLKGETSIZE,       0,      OUT(unsigned long))
+    IOCTL(BLKGETSIZE64,     0,      OUT(uint64_t))
+    IOCTL(BLKSSZGET,        0,      OUT(int))
+    IOCTL(BLKBSZGET,        0,      OUT(size_t))
+    IOCTL(BLKPBSZGET,       0,      OUT(unsigned))
+    IOCTL(BLKIOMIN,         0,      OUT(unsigned))
+    IOCTL(BLKIOOPT,         0,      OUT(unsigned))
+    IOCTL(BLKALIGNOFF,      0,      OUT(int))
+    IOCTL(BLKROGET,         0,      OUT(int))
+    IOCTL(BLKROSET,         0,      IN(int))
+    IOCTL(BLKRAGET,         0,      OUT(long))
+    IOCTL(BLKRASET,         0,      SIZE)
+    IOCTL(BLKSECTGET,       0,      OUT(unsigned short))
+    IOCTL(BLKROTATIONAL,    0,      OUT(unsigned short))
+    IOCTL(BLKDISCARDZEROES, 0,      OUT(unsigned))
+    IOCTL(BLKFLSBUF,        BLOCKS, NONE)
+    IOCTL(BLKRRPART,        BLOCKS, NONE)
+    IOCTL(BLKDISCARD,       BLOCKS, IN(uint64_t[2]))
+    IOCTL(BLKZEROOUT,       BLOCKS, IN(uint64_t[2]))
+};
+
+/* Programs try requests on descriptors that do not have them, so an unknown one is made. */
+static const struct syscall_row unknown = {
+    NULL,
+    {BLOCKS, .is_guess = true,
+     .warning = "is not known: the replay may diverge if it wrote more than its own structure"},
+    {FD, REQUEST, UPDATED_MEASURED(encoded_bytes)},
+};
+/* clang-format on */
+
+const struct syscall_row *ioctl_row(const struct syscall *call)
+{
+    return request_find(requests, COUNT_OF(requests), call->arguments[1], &unknown);
+}

@@ -1,0 +1,232 @@
+#include "bbcount/kernel/regions.h"
+
+#include <net/if.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "bbcount/guest/memory.h"
+#include "support/memory.h"
+
+/* No call moves more than this. */
+#define MAX_TRANSFER (1UL << 31)
+
+/* How the bytes that a vector receives are counted. */
+struct transfer {
+    uint64_t counter;
+    int64_t least_result;
+    bool is_solid;
+};
+
+static uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    return value < limit ? value : limit;
+}
+
+/* Returns the region's index. */
+static int add(struct regions *regions, const struct region *region)
+{
+    if (regions->count == regions->capacity) {
+        bool moves_out = regions->items == regions->first_items;
+        regions->capacity *= 4;
+        regions->items =
+            reallocate(moves_out ? NULL : regions->items, regions->capacity, sizeof *region);
+        if (moves_out)
+            memcpy(regions->items, regions->first_items, sizeof regions->first_items);
+    }
+    regions->items[regions->count] = *region;
+    return (int)regions->count++;
+}
+
+/* Where an address was found: the start of a region. */
+static struct region pointed_to(uint64_t address, int holder, size_t slot)
+{
+    return (struct region){.address = address, .holder = holder, .slot = slot, .unit = 1};
+}
+
+static void add_vector(struct regions *regions, struct region vector, uint64_t count,
+                       struct transfer transfer)
+{
+    if (count > UIO_MAXIOV)
+        return;
+    vector.capacity = count * sizeof(struct iovec);
+    int holder = add(regions, &vector);
+
+    int64_t earlier_bytes = 0;
+    for (uint64_t offset = 0; offset < vector.capacity; offset += sizeof(struct iovec)) {
+        struct iovec part;
+        if (!guest_read(vector.address + offset, &part, sizeof part))
+            return;
+        struct region region = pointed_to((uint64_t)part.iov_base, holder, offset);
+        region.capacity = at_most(part.iov_len, MAX_TRANSFER);
+        region.extent = EXTENT_COUNTED;
+        region.is_solid = transfer.is_solid;
+        region.bias = -earlier_bytes;
+        region.counter = transfer.counter;
+        region.least_result = transfer.least_result;
+        add(regions, &region);
+        earlier_bytes += (int64_t)region.capacity;
+    }
+}
+
+/* A buffer whose length the kernel finds at `length_address` and replaces with what it used. */
+static void add_with_length(struct regions *regions, struct region region, uint64_t length_address)
+{
+    int length;
+    if (!region.address || !guest_read(length_address, &length, sizeof length) || length <= 0)
+        return;
+    region.capacity = length;
+    region.extent = EXTENT_COUNTED;
+    region.counter = length_address;
+    add(regions, &region);
+}
+
+/* The parts of the `struct msghdr` at `offset` in the region `holder`. */
+static void add_message(struct regions *regions, int holder, size_t offset,
+                        struct transfer transfer)
+{
+    uint64_t address = regions->items[holder].address + offset;
+    struct msghdr header;
+    if (!guest_read(address, &header, sizeof header))
+        return;
+
+    struct region name =
+        pointed_to((uint64_t)header.msg_name, holder, offset + offsetof(struct msghdr, msg_name));
+    name.least_result = transfer.least_result;
+    add_with_length(regions, name, address + offsetof(struct msghdr, msg_namelen));
+
+    struct region control = pointed_to((uint64_t)header.msg_control, holder,
+                                       offset + offsetof(struct msghdr, msg_control));
+    control.least_result = transfer.least_result;
+    add_with_length(regions, control, address + offsetof(struct msghdr, msg_controllen));
+
+    struct region vector =
+        pointed_to((uint64_t)header.msg_iov, holder, offset + offsetof(struct msghdr, msg_iov));
+    add_vector(regions, vector, header.msg_iovlen, transfer);
+}
+
+/* An array of `struct mmsghdr`. Returns its index. */
+static int add_headers(struct regions *regions, struct region headers, uint64_t count)
+{
+    headers.unit = sizeof(struct mmsghdr);
+    headers.capacity = at_most(count, UIO_MAXIOV) * headers.unit;
+    headers.extent = EXTENT_COUNTED;
+    return add(regions, &headers);
+}
+
+static void add_messages(struct regions *regions, struct region headers, uint64_t count,
+                         bool is_solid)
+{
+    int holder = add_headers(regions, headers, count);
+    for (size_t i = 0; i < at_most(count, UIO_MAXIOV); i++) {
+        size_t offset = i * sizeof(struct mmsghdr);
+        struct transfer transfer = {
+            .counter = headers.address + offset + offsetof(struct mmsghdr, msg_len),
+            .least_result = (int64_t)i + 1,
+            .is_solid = is_solid,
+        };
+        add_message(regions, holder, offset, transfer);
+    }
+}
+
+static void add_interfaces(struct regions *regions, struct region list)
+{
+    struct ifconf header;
+    if (!guest_read(list.address, &header, sizeof header))
+        return;
+    list.capacity = sizeof header;
+    list.extent = EXTENT_ON_SUCCESS;
+    int holder = add(regions, &list);
+    struct region buffer =
+        pointed_to((uint64_t)header.ifc_buf, holder, offsetof(struct ifconf, ifc_buf));
+    add_with_length(regions, buffer, list.address + offsetof(struct ifconf, ifc_len));
+}
+
+/* With MSG_TRUNC, TCP counts bytes that it drops and does not write. */
+static bool writes_all_it_counts(const struct syscall *call, const struct syscall_row *row)
+{
+    for (int i = 2; i <= 3; i++)
+        if (row->arguments[i].kind == ARGUMENT_MESSAGE_FLAGS && (call->arguments[i] & MSG_TRUNC))
+            return false;
+    return true;
+}
+
+static void add_argument(struct regions *regions, const struct syscall *call,
+                         const struct syscall_row *row, unsigned index)
+{
+    const struct argument *argument = &row->arguments[index];
+    uint64_t count = at_most(syscall_count(call, row, argument->count), MAX_TRANSFER);
+    struct transfer transfer = {.is_solid = writes_all_it_counts(call, row)};
+    struct region region = pointed_to(call->arguments[index], HELD_BY_CALL, index);
+    region.capacity =
+        argument->measure ? argument->measure(call) : argument->fixed + count * argument->unit;
+
+    switch (argument->kind) {
+    case ARGUMENT_OUT:
+    case ARGUMENT_UPDATED:
+        region.extent = argument->kind == ARGUMENT_OUT ? EXTENT_ON_SUCCESS : EXTENT_ALWAYS;
+        add(regions, &region);
+        break;
+    case ARGUMENT_OUT_BY_RESULT:
+        region.extent = EXTENT_COUNTED;
+        region.is_solid = transfer.is_solid;
+        region.unit = argument->unit;
+        region.bias = argument->fixed;
+        add(regions, &region);
+        break;
+    case ARGUMENT_OUT_BY_LENGTH:
+        add_with_length(regions, region, call->arguments[argument->count]);
+        break;
+    case ARGUMENT_OUT_VECTOR:
+        add_vector(regions, region, count, transfer);
+        break;
+    case ARGUMENT_OUT_MESSAGE:
+        region.capacity = sizeof(struct msghdr);
+        region.extent = EXTENT_ON_SUCCESS;
+        add_message(regions, add(regions, &region), 0, transfer);
+        break;
+    case ARGUMENT_OUT_MESSAGES:
+        add_messages(regions, region, count, transfer.is_solid);
+        break;
+    case ARGUMENT_SENT_MESSAGES:
+        add_headers(regions, region, count);
+        break;
+    case ARGUMENT_INTERFACES:
+        add_interfaces(regions, region);
+        break;
+    default:
+        ASSERT(!"an argument that the kernel writes");
+    }
+}
+
+void regions_find(struct regions *out, const struct syscall *call, const struct syscall_row *row)
+{
+    out->items = out->first_items;
+    out->count = 0;
+    out->capacity = COUNT_OF(out->first_items);
+    for (unsigned i = 0; i < COUNT_OF(row->arguments); i++)
+        if (row->arguments[i].kind >= ARGUMENT_SENT_MESSAGES && call->arguments[i])
+            add_argument(out, call, row, i);
+}
+
+void regions_release(struct regions *regions)
+{
+    if (regions->items != regions->first_items)
+        free(regions->items);
+}
+
+uint64_t region_written(const struct region *region, int64_t result)
+{
+    if (region->extent == EXTENT_ALWAYS)
+        return region->capacity;
+    if (region->extent == EXTENT_NOTHING || result < region->least_result)
+        return 0;
+    if (region->extent == EXTENT_ON_SUCCESS)
+        return region->capacity;
+
+    uint32_t count = at_most(result, MAX_TRANSFER);
+    if (region->counter && !guest_read(region->counter, &count, sizeof count))
+        return 0;
+    int64_t bytes = (int64_t)count * region->unit + region->bias;
+    return bytes < 0 ? 0 : at_most(bytes, region->capacity);
+}

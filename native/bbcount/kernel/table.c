@@ -1,0 +1,103 @@
+#include "bbcount/kernel/table.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/openat2.h>
+#include <mqueue.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/sem.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/times.h>
+#include <sys/timex.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <utime.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/kernel/numbers.h"
+#include "bbcount/kernel/rows.h"
+#include "support/memory.h"
+
+static uint64_t bitmap_bytes(uint64_t bits)
+{
+    return (bits + 63) / 64 * 8;
+}
+
+static uint64_t fd_set_bytes(const struct syscall *call)
+{
+    int count = (int)call->arguments[0];
+    return count > 0 ? bitmap_bytes(count) : 0;
+}
+
+static uint64_t node_mask_bytes(const struct syscall *call)
+{
+    return bitmap_bytes(call->arguments[2]);
+}
+
+static uint64_t byte_per_page(const struct syscall *call)
+{
+    return PAGE_UP(call->arguments[1]) / PAGE_BYTES;
+}
+
+/* The largest structures of the quota calls, `if_nextdqblk` and `fs_quota_statv`, fit in this. */
+typedef char quota_result[160];
+typedef char largest_file_handle[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+typedef char kernel_ustat[32];
+typedef uint64_t cache_counts[5];
+
+#define NO_AIO REFUSED(ENOSYS, "fails: Linux's asynchronous I/O cannot be recorded")
+#define NO_PORTS REFUSED(EPERM, "fails: I/O ports cannot be recorded")
+
+/* clang-format off */
+#define SYSCALL(name, traits, ...) [__NR_##name] = {#name, {traits}, {__VA_ARGS__}},
+
+static const struct syscall_row table[] = {
+#include "bbcount/kernel/file_calls.inc"
+#include "bbcount/kernel/process_calls.inc"
+};
+/* clang-format on */
+
+const char *syscall_name(uint64_t number)
+{
+    return number < COUNT_OF(table) ? table[number].name : NULL;
+}
+
+const struct syscall_row *syscall_row(const struct syscall *call)
+{
+    if (!syscall_name(call->number))
+        return NULL;
+    const struct syscall_row *row = &table[call->number];
+    while (row->traits.choose)
+        row = row->traits.choose(call);
+    return row;
+}
+
+uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row, unsigned index)
+{
+    uint64_t value = call->arguments[index];
+    switch (row->arguments[index].kind) {
+    case ARGUMENT_INT:
+        return (int32_t)value < 0 ? 0 : (uint32_t)value;
+    case ARGUMENT_UNSIGNED:
+        return (uint32_t)value;
+    default:
+        return value;
+    }
+}
+
+const struct syscall_row *request_find(const struct request_row *rows, size_t count,
+                                       uint32_t request, const struct syscall_row *unknown)
+{
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].request == request)
+            return &rows[i].row;
+    return unknown;
+}

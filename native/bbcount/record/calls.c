@@ -1,0 +1,220 @@
+#include "bbcount/record/calls.h"
+
+#include <asm/unistd.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/file_changes.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/scratch.h"
+#include "bbcount/record/waiting.h"
+
+#define ABSENT_ARGUMENT (-1)
+
+/* A call as the kernel gets it, and the indices of the arguments that need more than copying. */
+struct prepared_call {
+    struct syscall call;
+    const struct syscall_row *row;
+    int target, sent, wait_mask;
+    bool writes;
+};
+
+int64_t call_record(const struct syscall *call)
+{
+    static call_handler *const *const families[] = {
+        procfs_calls, descriptor_calls, irregular_calls, memory_calls,
+        signal_calls, thread_calls,     process_calls,
+    };
+    static call_handler *handlers[CALL_NUMBER_LIMIT];
+
+    if (call->number >= CALL_NUMBER_LIMIT)
+        return call_by_table(call);
+    call_handler **handler = &handlers[call->number];
+    if (!*handler) {
+        *handler = call_by_table;
+        for (size_t i = 0; i < COUNT_OF(families); i++) {
+            if (!families[i][call->number])
+                continue;
+            ASSERT(*handler == call_by_table);
+            *handler = families[i][call->number];
+        }
+    }
+    return (*handler)(call);
+}
+
+static void warn_of(const struct syscall *call, const struct syscall_row *row)
+{
+    const char *name = syscall_name(call->number);
+    for (size_t i = 0; i < COUNT_OF(row->arguments); i++) {
+        if (row->arguments[i].kind != ARGUMENT_REQUEST)
+            continue;
+        if (row->name)
+            journal_warn("%s %s %s", name, row->name, row->traits.warning);
+        else
+            journal_warn("%s request %#x %s", name, (unsigned)call->arguments[i],
+                         row->traits.warning);
+        return;
+    }
+    journal_warn("%s %s", name, row->traits.warning);
+}
+
+static void prepare(struct prepared_call *prepared, const struct syscall *call,
+                    const struct syscall_row *row)
+{
+    prepared->call = *call;
+    prepared->row = row;
+    prepared->target = prepared->sent = prepared->wait_mask = ABSENT_ARGUMENT;
+    prepared->writes = false;
+    for (int i = 0; i < (int)COUNT_OF(row->arguments) && row->arguments[i].kind; i++) {
+        enum argument_kind kind = row->arguments[i].kind;
+        if (kind < ARGUMENT_FD)
+            continue;
+        if (kind <= ARGUMENT_TARGET_FD && descriptors_is_hidden(call->arguments[i]))
+            prepared->call.arguments[i] = CLOSED_DESCRIPTOR;
+        if (kind == ARGUMENT_TARGET_FD)
+            prepared->target = i;
+        else if (kind == ARGUMENT_WAIT_MASK || kind == ARGUMENT_WAIT_MASK_PAIR)
+            prepared->wait_mask = i;
+        else if (kind >= ARGUMENT_SENT && kind <= ARGUMENT_SENT_MESSAGES)
+            prepared->sent = i;
+        prepared->writes |= kind >= ARGUMENT_SENT_MESSAGES;
+    }
+}
+
+static int64_t make_waiting(const struct prepared_call *prepared)
+{
+    if (prepared->wait_mask == ABSENT_ARGUMENT)
+        return call_waiting(&prepared->call, NULL);
+    uint64_t address = prepared->call.arguments[prepared->wait_mask];
+    bool is_pair = prepared->row->arguments[prepared->wait_mask].kind == ARGUMENT_WAIT_MASK_PAIR;
+    if (address && is_pair && !guest_read(address, &address, sizeof address))
+        address = 0;
+    uint64_t mask;
+    bool has_mask = address && guest_read(address, &mask, sizeof mask);
+    return call_waiting(&prepared->call, has_mask ? &mask : NULL);
+}
+
+/* Not inlined, so that other calls do without its large frame. */
+__attribute__((noinline)) static int64_t make_with_scratch(struct prepared_call *prepared,
+                                                           struct regions *regions)
+{
+    struct scratch scratch;
+    scratch_redirect(&scratch, regions, &prepared->call);
+    return scratch_deliver(&scratch, regions, make_waiting(prepared));
+}
+
+static void widen_direct_read(const struct prepared_call *prepared, struct regions *regions)
+{
+    if (prepared->row->arguments[0].kind != ARGUMENT_FD ||
+        !descriptors_find((int)prepared->call.arguments[0])->is_direct)
+        return;
+    for (size_t i = 0; i < regions->count; i++) {
+        if (regions->items[i].is_solid)
+            regions->items[i].extent = EXTENT_ON_SUCCESS;
+        regions->items[i].is_solid = false;
+    }
+}
+
+static int64_t make(struct prepared_call *prepared, bool waits)
+{
+    if (!prepared->writes)
+        return waits ? make_waiting(prepared) : kernel_call(&prepared->call);
+
+    struct regions regions;
+    regions_find(&regions, &prepared->call, prepared->row);
+    widen_direct_read(prepared, &regions);
+    int64_t result;
+    if (waits && others_may_run() && !prepared->row->traits.is_guess) {
+        result = make_with_scratch(prepared, &regions);
+    } else {
+        in_place_prepare(&regions);
+        result = waits ? make_waiting(prepared) : kernel_call(&prepared->call);
+        in_place_log(&regions, result);
+    }
+    regions_release(&regions);
+    return result;
+}
+
+static void log_sent_vector(unsigned stream, uint64_t vector, uint64_t count, uint64_t length)
+{
+    struct iovec part;
+    for (uint64_t i = 0; i < count && length; i++) {
+        if (!guest_read(vector + i * sizeof part, &part, sizeof part))
+            return;
+        uint64_t taken = part.iov_len < length ? part.iov_len : length;
+        if (taken)
+            journal_output(stream, (uint64_t)part.iov_base, taken);
+        length -= taken;
+    }
+}
+
+static void log_sent(const struct prepared_call *prepared, unsigned stream, uint64_t result)
+{
+    const struct argument *argument = &prepared->row->arguments[prepared->sent];
+    uint64_t address = prepared->call.arguments[prepared->sent];
+    struct mmsghdr message;
+    struct msghdr *header = &message.msg_hdr;
+
+    if (argument->kind == ARGUMENT_SENT) {
+        journal_output(stream, address, result);
+    } else if (argument->kind == ARGUMENT_SENT_VECTOR) {
+        uint64_t count = syscall_count(&prepared->call, prepared->row, argument->count);
+        log_sent_vector(stream, address, count, result);
+    } else if (argument->kind == ARGUMENT_SENT_MESSAGE) {
+        if (guest_read(address, header, sizeof *header))
+            log_sent_vector(stream, (uint64_t)header->msg_iov, header->msg_iovlen, result);
+    } else {
+        for (uint64_t i = 0; i < result; i++)
+            if (guest_read(address + i * sizeof message, &message, sizeof message))
+                log_sent_vector(stream, (uint64_t)header->msg_iov, header->msg_iovlen,
+                                message.msg_len);
+    }
+}
+
+static int64_t make_on_target(struct prepared_call *prepared, const struct syscall *call)
+{
+    int fd = (int)prepared->call.arguments[prepared->target];
+    unsigned stream = descriptors_stream(fd);
+    struct file_change change;
+    bool changes_memory = file_change_begin(&change, fd);
+    /* A call that takes from a pipe or a socket must let its other end run. */
+    bool has_source = call->number == __NR_splice;
+    bool waits = prepared->row->traits.blocks && (!changes_memory || has_source);
+
+    int64_t result = make(prepared, waits);
+    if (result > 0 && prepared->sent != ABSENT_ARGUMENT)
+        log_sent(prepared, stream, result);
+    if (changes_memory)
+        file_change_log(&change, call, result);
+    return result;
+}
+
+int64_t call_by_row(const struct syscall *call, const struct syscall_row *row)
+{
+    const struct syscall_traits *traits = &row->traits;
+    if (traits->is_refused) {
+        if (traits->warning)
+            warn_of(call, row);
+        return traits->answer;
+    }
+
+    struct prepared_call prepared;
+    prepare(&prepared, call, row);
+    int64_t result = prepared.target == ABSENT_ARGUMENT ? make(&prepared, traits->blocks)
+                                                        : make_on_target(&prepared, call);
+    if (traits->warning && !is_failure(result))
+        warn_of(call, row);
+    return result;
+}
+
+int64_t call_by_table(const struct syscall *call)
+{
+    const struct syscall_row *row = syscall_row(call);
+    if (row)
+        return call_by_row(call, row);
+    journal_warn("system call %" PRId64 " is not known, so it fails", (int64_t)call->number);
+    return -ENOSYS;
+}

@@ -1,0 +1,104 @@
+#include "bbcount/record/file_changes.h"
+
+#include <asm/unistd.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/mappings.h"
+#include "support/memory.h"
+
+static uint64_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? status.st_size : 0;
+}
+
+bool file_change_begin(struct file_change *change, int fd)
+{
+    /* A descriptor keeps the generation in which its file was not mapped, plus one. */
+    const struct descriptor *descriptor = descriptors_find(fd);
+    uint64_t now = mappings_file_generation() + 1;
+    if (descriptor->unmapped == now)
+        return false;
+    if (descriptor->memory_owner || mappings_show_file(fd)) {
+        *change = (struct file_change){.fd = fd, .old_size = size_of(fd)};
+        return true;
+    }
+    if (fcntl(fd, F_GETFD) >= 0)
+        descriptors_edit(fd)->unmapped = now;
+    return false;
+}
+
+/* Where in the file a call that wrote `length` bytes began. */
+static uint64_t start_of_write(int fd, const struct syscall *call, uint64_t length)
+{
+    const uint64_t *arguments = call->arguments;
+    bool is_vector2 = call->number == __NR_pwritev2;
+    if (call->number == __NR_pwrite64 || call->number == __NR_pwritev ||
+        (is_vector2 && (int64_t)arguments[3] != -1))
+        return arguments[3];
+
+    uint64_t end;
+    bool has_offset = call->number == __NR_copy_file_range || call->number == __NR_splice;
+    if (!has_offset || !arguments[3] || !guest_read(arguments[3], &end, sizeof end))
+        end = lseek(fd, 0, SEEK_CUR);
+    return end - length;
+}
+
+static void log_memory_write(int owner, uint64_t address, uint64_t length)
+{
+    if (owner != getpid()) {
+        journal_warn("the program wrote to the memory of process %d through /proc, which is not "
+                     "recorded there",
+                     owner);
+        return;
+    }
+    guest_will_change(address, length);
+    journal_memory(address, length);
+}
+
+void file_change_log(const struct file_change *change, const struct syscall *call, int64_t result)
+{
+    int fd = change->fd;
+    int owner = descriptors_find(fd)->memory_owner;
+    if (owner) {
+        if (result > 0)
+            log_memory_write(owner, start_of_write(fd, call, result), result);
+        return;
+    }
+
+    /* This covers appends too, which ignore their offset. */
+    uint64_t new_size = size_of(fd);
+    uint64_t smaller = new_size < change->old_size ? new_size : change->old_size;
+    uint64_t larger = new_size + change->old_size - smaller;
+    if (smaller < larger)
+        mappings_file_changed(fd, smaller, larger - smaller);
+
+    uint64_t start = 0;
+    uint64_t length = 0;
+    if (call->number == __NR_fallocate) {
+        int mode = (int)call->arguments[1];
+        start = call->arguments[2];
+        if (mode & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE))
+            length = larger;
+        else if (mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+            length = call->arguments[3];
+    } else if (call->number == __NR_ioctl) {
+        length = larger;
+    } else if (result > 0) {
+        start = start_of_write(fd, call, result);
+        length = result;
+    }
+    if (!is_failure(result) && length && start < smaller)
+        mappings_file_changed(fd, start, length < smaller - start ? length : smaller - start);
+}
+
+void file_was_emptied(int fd)
+{
+    if (mappings_show_file(fd))
+        mappings_file_changed(fd, 0, INT64_MAX);
+}

@@ -1,0 +1,205 @@
+/* The calls that need more than their row: those that move data between two descriptors, and those
+ * whose row depends on what an argument refers to. */
+#include <asm/unistd.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/record/calls.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/file_changes.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/mappings.h"
+#include "bbcount/record/waiting.h"
+#include "support/memory.h"
+
+/* Which arguments of a call that moves data mean what. */
+struct movement {
+    int source, target, length;
+    int source_offset; /* A pointer; 0 if the call has none. */
+    int flags;         /* Those of splice; 0 if the call has none. */
+};
+
+static void echo(unsigned stream, const void *bytes, size_t size)
+{
+    journal_effect(
+        &(struct record){.kind = RECORD_ECHO, .echo = {stream}, .bytes = bytes, .size = size});
+}
+
+static void warn_of_lost_echo(const struct syscall *call)
+{
+    journal_warn("what %s sent to a standard stream could not be read again, so a replay will not "
+                 "print it",
+                 syscall_name(call->number));
+}
+
+/* The bytes are still in the file afterwards. */
+static int64_t move_from_file(const struct syscall *call, struct movement movement, unsigned stream)
+{
+    int64_t result = call_by_table(call);
+    if (result <= 0)
+        return result;
+
+    int source = (int)call->arguments[movement.source];
+    uint64_t offset_address = movement.source_offset ? call->arguments[movement.source_offset] : 0;
+    off_t end;
+    if (!offset_address || !guest_read(offset_address, &end, sizeof end))
+        end = lseek(source, 0, SEEK_CUR);
+
+    AUTO_FREE char *buffer = reallocate(NULL, RECORD_MAX_BYTES, 1);
+    for (off_t at = end - result; at < end;) {
+        size_t left = end - at;
+        ssize_t size = pread(source, buffer, left < RECORD_MAX_BYTES ? left : RECORD_MAX_BYTES, at);
+        if (size <= 0) {
+            warn_of_lost_echo(call);
+            break;
+        }
+        echo(stream, buffer, size);
+        at += size;
+    }
+    return result;
+}
+
+/* These two wait for data as the call would, and copy some without taking it. */
+static int64_t peek_at_pipe(int source, void *buffer, size_t size, unsigned flags)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    int64_t result = call_waiting(&(struct syscall){__NR_tee, {source, writer, size, flags}}, NULL);
+    return result > 0 ? read(reader, buffer, result) : result;
+}
+
+static int64_t peek_at_socket(int source, void *buffer, size_t size)
+{
+    struct syscall peek = {__NR_recvfrom, {source, (uint64_t)buffer, size, MSG_PEEK}};
+    return call_waiting(&peek, NULL);
+}
+
+/* The bytes are gone afterwards, so the call moves no more than was seen before it. */
+static int64_t move_from_queue(const struct syscall *call, struct movement movement,
+                               unsigned stream, bool is_pipe)
+{
+    int source = (int)call->arguments[movement.source];
+    unsigned flags = movement.flags ? call->arguments[movement.flags] : 0;
+    if (fcntl((int)call->arguments[movement.target], F_GETFL) & O_NONBLOCK)
+        flags |= SPLICE_F_NONBLOCK;
+    uint64_t size = call->arguments[movement.length];
+    size = size < RECORD_MAX_BYTES ? size : RECORD_MAX_BYTES;
+
+    AUTO_FREE char *buffer = reallocate(NULL, size, 1);
+    int64_t seen = is_pipe ? peek_at_pipe(source, buffer, size, flags & SPLICE_F_NONBLOCK)
+                           : peek_at_socket(source, buffer, size);
+    if (seen == RESULT_RESTART || seen == -EINTR)
+        return seen;
+
+    struct syscall limited = *call;
+    if (seen > 0)
+        limited.arguments[movement.length] = seen;
+    int64_t result = call_by_table(&limited);
+    if (result > 0 && seen > 0)
+        echo(stream, buffer, result);
+    else if (result > 0)
+        warn_of_lost_echo(call);
+    return result;
+}
+
+/* Bytes that reach a standard stream this way are logged, so that a replay can print them. */
+static int64_t move_data(const struct syscall *call, struct movement movement)
+{
+    unsigned stream = descriptors_stream((int)call->arguments[movement.target]);
+    uint64_t source = call->arguments[movement.source];
+    struct stat status;
+    if (!stream || descriptors_is_hidden(source) || fstat((int)source, &status) < 0)
+        return call_by_table(call);
+    if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))
+        return move_from_file(call, movement, stream);
+
+    bool is_pipe = S_ISFIFO(status.st_mode);
+    if (is_pipe ? movement.flags : S_ISSOCK(status.st_mode) && call->number == __NR_splice)
+        return move_from_queue(call, movement, stream, is_pipe);
+    int64_t result = call_by_table(call);
+    if (result > 0)
+        warn_of_lost_echo(call);
+    return result;
+}
+
+static int64_t handle_sendfile(const struct syscall *call)
+{
+    return move_data(call,
+                     (struct movement){.target = 0, .source = 1, .source_offset = 2, .length = 3});
+}
+
+static int64_t handle_copy_file_range(const struct syscall *call)
+{
+    return move_data(call,
+                     (struct movement){.source = 0, .source_offset = 1, .target = 2, .length = 4});
+}
+
+static int64_t handle_splice(const struct syscall *call)
+{
+    return move_data(
+        call,
+        (struct movement){.source = 0, .source_offset = 1, .target = 2, .length = 4, .flags = 5});
+}
+
+static int64_t handle_tee(const struct syscall *call)
+{
+    return move_data(call, (struct movement){.source = 0, .target = 1, .length = 2, .flags = 3});
+}
+
+/* On a pipe's reading end it fills the vector. */
+static int64_t handle_vmsplice(const struct syscall *call)
+{
+    struct syscall_row row = *syscall_row(call);
+    if ((fcntl((int)call->arguments[0], F_GETFL) & O_ACCMODE) == O_RDONLY) {
+        row.arguments[0].kind = ARGUMENT_FD;
+        row.arguments[1].kind = ARGUMENT_OUT_VECTOR;
+    }
+    return call_by_row(call, &row);
+}
+
+static int64_t handle_process_vm_writev(const struct syscall *call)
+{
+    struct syscall_row row = *syscall_row(call);
+    if (KERNEL(tgkill, getpid(), call->arguments[0], 0) == 0)
+        row.arguments[3].kind = ARGUMENT_OUT_VECTOR;
+    else
+        row.traits.warning = "wrote to another process, whose replay may diverge";
+    return call_by_row(call, &row);
+}
+
+static int64_t handle_truncate(const struct syscall *call)
+{
+    /* Closing any other kind of descriptor would drop the guest's locks on the file. */
+    AUTO_CLOSE int fd = (int)KERNEL(open, call->arguments[0], O_PATH | O_CLOEXEC);
+    struct file_change change;
+    bool changes_memory = fd >= 0 && file_change_begin(&change, fd);
+    int64_t result = call_by_table(call);
+    if (changes_memory)
+        file_change_log(&change, call, result);
+    descriptors_closed(fd, fd);
+    return result;
+}
+
+static int64_t handle_limit(const struct syscall *call)
+{
+    bool has_process = call->number == __NR_prlimit64;
+    int64_t result = call_by_table(call);
+    if ((int)call->arguments[has_process] == RLIMIT_STACK && call->arguments[has_process + 1])
+        mappings_stack_limit_changed();
+    return result;
+}
+
+call_family irregular_calls = {
+    [__NR_sendfile] = handle_sendfile, [__NR_copy_file_range] = handle_copy_file_range,
+    [__NR_splice] = handle_splice,     [__NR_tee] = handle_tee,
+    [__NR_vmsplice] = handle_vmsplice, [__NR_process_vm_writev] = handle_process_vm_writev,
+    [__NR_truncate] = handle_truncate, [__NR_setrlimit] = handle_limit,
+    [__NR_prlimit64] = handle_limit,
+};

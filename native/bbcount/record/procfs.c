@@ -1,0 +1,275 @@
+/* The calls that take a path into /proc/self, or read what was opened there. */
+#include "bbcount/record/procfs.h"
+
+#include <asm/unistd.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/record/calls.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/file_changes.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/procfs_maps.h"
+#include "bbcount/record/procfs_paths.h"
+#include "support/memory.h"
+
+static struct {
+    char *executable;
+    char *auxv;
+    size_t auxv_size;
+} guest;
+
+static char *copy_of(const void *bytes, size_t size)
+{
+    return memcpy(allocate(size), bytes, size);
+}
+
+void procfs_set_executable(const char *path)
+{
+    free(guest.executable);
+    guest.executable = format_text("%s", path);
+}
+
+void procfs_set_auxv(const void *vector, size_t size)
+{
+    free(guest.auxv);
+    guest.auxv = copy_of(vector, size);
+    guest.auxv_size = size;
+}
+
+static char *generate_auxv(size_t *size)
+{
+    *size = guest.auxv_size;
+    return copy_of(guest.auxv, guest.auxv_size);
+}
+
+const char *procfs_resolve_executable(int directory, const char *path)
+{
+    unsigned stream;
+    return procfs_entry_at(directory, path, &stream) == ENTRY_EXECUTABLE ? guest.executable : path;
+}
+
+/* A call's path, and what it leads to. */
+struct named_entry {
+    enum procfs_entry entry;
+    unsigned stream;
+    int index; /* Of the path among the arguments. */
+};
+
+static struct named_entry find_entry(const struct syscall *call)
+{
+    struct named_entry named = {.index = syscall_row(call)->arguments[0].kind != ARGUMENT_PATH};
+    int directory = named.index ? (int)call->arguments[0] : AT_FDCWD;
+    char path[PATH_MAX];
+    if (guest_read_string(call->arguments[named.index], path, sizeof path) > 0)
+        named.entry = procfs_entry_at(directory, path, &named.stream);
+    return named;
+}
+
+static int64_t call_on_entry(const struct syscall *call, struct named_entry named, bool follows)
+{
+    if (named.entry == ENTRY_SOCKET)
+        return -ENOENT;
+    if (named.entry != ENTRY_EXECUTABLE || !follows)
+        return call_by_table(call);
+    struct syscall redirected = *call;
+    redirected.arguments[named.index] = (uint64_t)guest.executable;
+    return call_by_table(&redirected);
+}
+
+static int64_t handle_inspection(const struct syscall *call)
+{
+    const struct syscall_row *row = syscall_row(call);
+    bool follows = call->number != __NR_lstat;
+    for (size_t i = 0; i < COUNT_OF(row->arguments); i++)
+        if (row->arguments[i].kind == ARGUMENT_AT_FLAGS && call->arguments[i] & AT_SYMLINK_NOFOLLOW)
+            follows = false;
+    return call_on_entry(call, find_entry(call), follows);
+}
+
+static int64_t handle_readlink(const struct syscall *call)
+{
+    struct named_entry named = find_entry(call);
+    if (named.entry != ENTRY_EXECUTABLE)
+        return call_on_entry(call, named, false);
+    int room = (int)call->arguments[named.index + 2];
+    if (room <= 0)
+        return -EINVAL;
+    int64_t length = (int64_t)strnlen(guest.executable, room);
+    uint64_t buffer = call->arguments[named.index + 1];
+    return journal_write(buffer, guest.executable, length) ? length : -EFAULT;
+}
+
+static uint64_t open_flags(const struct syscall *call, int path_index)
+{
+    uint64_t flags = call->arguments[path_index + 1];
+    if (call->number == __NR_creat)
+        return O_CREAT | O_WRONLY | O_TRUNC;
+    /* They come first in a `struct open_how`. */
+    if (call->number == __NR_openat2 && !guest_read(flags, &flags, sizeof flags))
+        return 0;
+    return flags;
+}
+
+static void serve(int fd, char *(*generate)(size_t *size))
+{
+    struct served_file *file = allocate(sizeof *file);
+    *file = (struct served_file){.references = 1, .generate = generate};
+    descriptors_edit(fd)->served = file;
+}
+
+static void note_opened(int fd, struct named_entry named, uint64_t flags)
+{
+    bool writes = (flags & O_ACCMODE) != O_RDONLY;
+    if (flags & O_DIRECT)
+        descriptors_edit(fd)->is_direct = true;
+    if (flags & O_TRUNC)
+        file_was_emptied(fd);
+
+    if (named.entry == ENTRY_MAPS)
+        serve(fd, procfs_maps);
+    else if (named.entry == ENTRY_SMAPS)
+        serve(fd, procfs_smaps);
+    else if (named.entry == ENTRY_AUXV && guest.auxv)
+        serve(fd, generate_auxv);
+    else if (named.entry == ENTRY_STREAM && writes)
+        descriptors_edit(fd)->stream = named.stream;
+    else if (named.entry == ENTRY_MEMORY && writes)
+        descriptors_edit(fd)->memory_owner = getpid();
+    else if (named.entry == ENTRY_FOREIGN_MEMORY && writes)
+        journal_warn("the program opened another process's memory for writing, and that process's "
+                     "replay may diverge");
+}
+
+static int64_t handle_open(const struct syscall *call)
+{
+    struct named_entry named = find_entry(call);
+    uint64_t flags = open_flags(call, named.index);
+    int64_t result = call_on_entry(call, named, !(flags & O_NOFOLLOW));
+    if (result >= 0 && !(flags & O_PATH))
+        note_opened((int)result, named, flags);
+    return result;
+}
+
+static int64_t copy_out(const struct served_file *file, uint64_t position, struct iovec part)
+{
+    uint64_t left = position < file->size ? file->size - position : 0;
+    uint64_t length = part.iov_len < left ? part.iov_len : left;
+    if (length && !journal_write((uint64_t)part.iov_base, file->content + position, length))
+        return -EFAULT;
+    return (int64_t)length;
+}
+
+static int64_t read_served(struct served_file *file, const struct syscall *call, uint64_t position)
+{
+    if (position == 0 || !file->content) {
+        free(file->content);
+        file->content = file->generate(&file->size);
+    }
+    struct iovec part = {guest_pointer(call->arguments[1]), call->arguments[2]};
+    if (call->number == __NR_read || call->number == __NR_pread64)
+        return copy_out(file, position, part);
+
+    if (call->arguments[2] > UIO_MAXIOV)
+        return -EINVAL;
+    int64_t total = 0;
+    for (uint64_t i = 0; i < call->arguments[2]; i++) {
+        bool is_readable = guest_read(call->arguments[1] + i * sizeof part, &part, sizeof part);
+        int64_t length = is_readable ? copy_out(file, position + total, part) : -EFAULT;
+        if (length < 0)
+            return total ? total : length;
+        total += length;
+    }
+    return total;
+}
+
+static int64_t handle_read(const struct syscall *call)
+{
+    struct served_file *file = descriptors_find((int)call->arguments[0])->served;
+    if (!file)
+        return call_by_table(call);
+
+    int64_t offset = (int64_t)call->arguments[3];
+    if (call->number == __NR_pread64 || call->number == __NR_preadv ||
+        (call->number == __NR_preadv2 && offset != -1))
+        return offset < 0 ? -EINVAL : read_served(file, call, offset);
+    int64_t result = read_served(file, call, file->position);
+    if (result > 0)
+        file->position += result;
+    return result;
+}
+
+static int64_t handle_lseek(const struct syscall *call)
+{
+    struct served_file *file = descriptors_find((int)call->arguments[0])->served;
+    if (!file)
+        return call_by_table(call);
+    int whence = (int)call->arguments[2];
+    uint64_t position = call->arguments[1] + (whence == SEEK_CUR ? file->position : 0);
+    if ((whence != SEEK_SET && whence != SEEK_CUR) || position > INT64_MAX)
+        return -EINVAL;
+    file->position = position;
+    return (int64_t)position;
+}
+
+/* Takes the socket's entry out of a listing of the process's descriptors. Returns the new size. */
+static int64_t drop_hidden_entry(const struct syscall *call, int64_t size)
+{
+    /* The older structure has its type at the end, and its name a byte earlier. */
+    size_t name_offset = offsetof(struct dirent64, d_name) - (call->number == __NR_getdents);
+    char name[16];
+    int length = snprintf(name, sizeof name, "%d", descriptors_socket());
+    AUTO_FREE char *listing = reallocate(NULL, size, 1);
+    if (!guest_read(call->arguments[1], listing, size) ||
+        !memmem(listing, size, name, length + 1) ||
+        !procfs_lists_descriptors((int)call->arguments[0]))
+        return size;
+
+    for (int64_t at = 0, next; at < size; at = next) {
+        next = at + ((const struct dirent64 *)(listing + at))->d_reclen;
+        if (strcmp(listing + at + name_offset, name) == 0) {
+            journal_write(call->arguments[1] + at, listing + next, size - next);
+            return size - (next - at);
+        }
+    }
+    return size;
+}
+
+static int64_t handle_getdents(const struct syscall *call)
+{
+    int64_t size = call_by_table(call);
+    if (size <= 0)
+        return size;
+    size = drop_hidden_entry(call, size);
+    /* A size of 0 would end the listing. */
+    return size ? size : call_by_table(call);
+}
+
+call_family procfs_calls = {
+    [__NR_open] = handle_open,
+    [__NR_openat] = handle_open,
+    [__NR_openat2] = handle_open,
+    [__NR_creat] = handle_open,
+    [__NR_stat] = handle_inspection,
+    [__NR_lstat] = handle_inspection,
+    [__NR_newfstatat] = handle_inspection,
+    [__NR_statx] = handle_inspection,
+    [__NR_access] = handle_inspection,
+    [__NR_faccessat] = handle_inspection,
+    [__NR_faccessat2] = handle_inspection,
+    [__NR_readlink] = handle_readlink,
+    [__NR_readlinkat] = handle_readlink,
+    [__NR_read] = handle_read,
+    [__NR_pread64] = handle_read,
+    [__NR_readv] = handle_read,
+    [__NR_preadv] = handle_read,
+    [__NR_preadv2] = handle_read,
+    [__NR_lseek] = handle_lseek,
+    [__NR_getdents] = handle_getdents,
+    [__NR_getdents64] = handle_getdents,
+};

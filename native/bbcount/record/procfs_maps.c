@@ -1,0 +1,147 @@
+#include "bbcount/record/procfs_maps.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "bbcount/guest/space.h"
+#include "support/array.h"
+
+/* Where the kernel starts a mapping's name. */
+#define NAME_COLUMN 73
+
+struct listing {
+    FILE *text;
+    const char *file_name; /* Of `file`, which neighbouring mappings mostly share. */
+    struct stat file;
+};
+
+static void print_line(struct listing *listing, const struct mapping *mapping, uint64_t start,
+                       uint64_t end)
+{
+    bool is_file = mapping->flags & MAPPING_FILE && mapping->name[0] == '/';
+    if (listing->file_name != mapping->name) {
+        listing->file_name = mapping->name;
+        if (!is_file || stat(mapping->name, &listing->file) < 0)
+            listing->file = (struct stat){0};
+    }
+    int protection = mapping->protection;
+    uint64_t offset = is_file || mapping->object ? mapping->offset + (start - mapping->start) : 0;
+    int width = fprintf(
+        listing->text, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %02x:%02x %lu ", start,
+        end, protection & PROT_READ ? 'r' : '-', protection & PROT_WRITE ? 'w' : '-',
+        protection & PROT_EXEC ? 'x' : '-', mapping->flags & MAPPING_SHARED ? 's' : 'p', offset,
+        major(listing->file.st_dev), minor(listing->file.st_dev), listing->file.st_ino);
+    if (mapping->name[0])
+        fprintf(listing->text, "%*s", width < NAME_COLUMN ? NAME_COLUMN - width : 1, "");
+    for (const char *letter = mapping->name; *letter; letter++) {
+        if (*letter == '\n')
+            fputs("\\012", listing->text);
+        else
+            fputc(*letter, listing->text);
+    }
+    fputc('\n', listing->text);
+}
+
+/* The kernel joins neighbours that differ in nothing. */
+static uint64_t end_of_run(const struct mapping *first)
+{
+    uint64_t end = first->end;
+    for (const struct mapping *next; (next = space_find(end)); end = next->end)
+        if (next->protection != first->protection || next->flags != first->flags ||
+            next->object != first->object || strcmp(next->name, first->name) != 0 ||
+            (next->object && next->offset != first->offset + (end - first->start)))
+            break;
+    return end;
+}
+
+static struct listing begin_listing(char **content, size_t *size)
+{
+    struct listing listing = {.text = open_memstream(content, size)};
+    ASSERT(listing.text);
+    return listing;
+}
+
+char *procfs_maps(size_t *size)
+{
+    char *content;
+    struct listing listing = begin_listing(&content, size);
+    for (const struct mapping *mapping = space_next(0); mapping;) {
+        uint64_t end = end_of_run(mapping);
+        print_line(&listing, mapping, mapping->start, end);
+        mapping = space_next(end);
+    }
+    fclose(listing.text);
+    return content;
+}
+
+/* One entry of the kernel's own smaps: a range, and the lines that follow its first. */
+struct kernel_entry {
+    uint64_t start, end;
+    ARRAY(char *) details;
+};
+
+/* Where the kernel has one mapping for several of the guest's, the first gets all its counts. */
+static void print_details(FILE *text, const struct kernel_entry *entry, uint64_t size,
+                          bool is_first)
+{
+    ARRAY_FOR_EACH(line, &entry->details) {
+        int key_length = (int)strcspn(*line, " ");
+        bool is_count = strstr(*line, " kB") && !strstr(*line, "PageSize:");
+        if (strncmp(*line, "Size:", key_length) == 0)
+            fprintf(text, "%-16s%8" PRIu64 " kB\n", "Size:", size >> 10);
+        else if (is_count && !is_first)
+            fprintf(text, "%-16.*s%8d kB\n", key_length, *line, 0);
+        else
+            fputs(*line, text);
+    }
+}
+
+static void finish_entry(struct listing *listing, struct kernel_entry *entry)
+{
+    bool is_first = true;
+    uint64_t start = entry->start;
+    for (const struct mapping *mapping; (mapping = space_next(start));) {
+        uint64_t end = end_of_run(mapping);
+        start = start > mapping->start ? start : mapping->start;
+        end = end < entry->end ? end : entry->end;
+        if (start >= end)
+            break;
+        print_line(listing, mapping, start, end);
+        print_details(listing->text, entry, end - start, is_first);
+        is_first = false;
+        start = end;
+    }
+    ARRAY_FOR_EACH(line, &entry->details)
+        free(*line);
+    ARRAY_FREE(&entry->details);
+}
+
+char *procfs_smaps(size_t *size)
+{
+    char *content;
+    struct listing listing = begin_listing(&content, size);
+    struct kernel_entry entry = {0};
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    FILE *kernel_text = fopen("/proc/thread-self/smaps", "re");
+    while (kernel_text && getline(&line, &capacity, kernel_text) > 0) {
+        if (isupper((unsigned char)line[0])) {
+            ARRAY_PUSH(&entry.details, format_text("%s", line));
+            continue;
+        }
+        finish_entry(&listing, &entry);
+        char *dash;
+        entry.start = strtoull(line, &dash, 16);
+        entry.end = strtoull(dash + 1, NULL, 16);
+    }
+    finish_entry(&listing, &entry);
+    if (kernel_text)
+        fclose(kernel_text);
+    fclose(listing.text);
+    return content;
+}

@@ -1,0 +1,23 @@
+/* Recognises the paths that lead to the process's own entries in /proc, however they are spelt.
+ * A path whose last word is not that of such an entry costs no system call. */
+#pragma once
+
+#include <stdbool.h>
+
+enum procfs_entry {
+    ENTRY_OTHER,
+    ENTRY_EXECUTABLE,
+    ENTRY_MAPS,
+    ENTRY_SMAPS,
+    ENTRY_AUXV,
+    ENTRY_MEMORY,
+    ENTRY_FOREIGN_MEMORY, /* Of another process. */
+    ENTRY_STREAM,         /* A descriptor that is a standard stream, also by its name in /dev. */
+    ENTRY_SOCKET,         /* The feed's. */
+};
+
+/* For ENTRY_STREAM it sets `*stream`. */
+enum procfs_entry procfs_entry_at(int directory, const char *path, unsigned *stream);
+
+/* Whether the open directory lists this process's descriptors. */
+bool procfs_lists_descriptors(int directory);
