@@ -8,19 +8,27 @@
  * A client and its forks may be used from any thread, but from one at a time. */
 #pragma once
 
+#include "analyses/sampling.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/replay/replay.h"
 
 struct client;
+
+/* A write to the inherited standard output (1) or error (2). Its bytes follow. */
+struct client_output {
+    uint64_t stamp;
+    int32_t tid;
+    uint16_t stream, size;
+};
 
 /* Watches long work. Wherever one is taken it may be NULL, and so may its functions. */
 struct client_monitor {
     /* Called about ten times a second, and when a signal arrives, with the time reached.
      * True stops the work within a second. */
     bool (*should_stop)(void *context, uint64_t time);
-    /* Bytes written to the inherited standard output (1) or error (2). An error ends the replay. */
-    struct error *(*on_output)(void *context, unsigned stream, uint64_t stamp, const void *bytes,
-                               size_t size);
+    /* An error ends the replay. */
+    struct error *(*on_output)(void *context, const struct client_output *output,
+                               const void *bytes);
     void *context;
 };
 
@@ -36,6 +44,8 @@ struct client_state {
     uint32_t process;
     struct position position;
     int32_t running_tid;
+    uint64_t rip;               /* Of the running thread. */
+    uint64_t resident_bytes;    /* The most memory that the replay has used. */
     uint64_t code_generation;   /* See space_code_generation. */
     uint64_t vector_components; /* The XSAVE components that the guest has. */
 };
@@ -62,6 +72,10 @@ struct error *client_finish(struct client *client, const struct client_monitor *
                             enum replay_stop *stop);
 struct error *client_enter_child(struct client *client, uint32_t process,
                                  const struct client_monitor *monitor);
+
+/* As sampling_run. */
+struct error *client_sample(struct client *client, const struct schedule *schedule,
+                            const struct client_monitor *monitor, batch_sink *sink, void *context);
 
 struct error *client_set_breakpoint(struct client *client, uint64_t address, bool enabled);
 

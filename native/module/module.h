@@ -17,7 +17,11 @@ PyObject *recorded_text(const char *bytes, size_t size);
 
 /* Creates the type and adds it to the module, under the last part of its name. NULL on failure. */
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
-/* The last step of such a type's tp_dealloc. */
+/* Whether the object is of the type. If not, TypeError is set. */
+bool require_type(PyObject *object, PyTypeObject *type);
+/* Appends the item, which may be NULL after a failure, and gives up the reference to it. */
+bool append_new(PyObject *list, PyObject *item);
+/* The last step of an added type's tp_dealloc. */
 void free_instance(PyObject *self);
 
 /* The path of usample-replay. */
@@ -27,6 +31,14 @@ const char *replay_program(void);
  * It is for threads that hold the GIL: any other opens its own, from a dup of its descriptor. */
 struct log *log_of(PyObject *object);
 
+/* The reader's symbolizer, which lasts as long as the _native.Log. */
+struct symbolizer *symbolizer_of(PyObject *log);
+/* These two give NULL, with TypeError set, for an object of another type. */
+struct profile *profile_of(PyObject *object);
+struct transcript *transcript_of(PyObject *object);
+
 /* Each file adds its own types and functions. False with an exception set on failure. */
 bool add_log(PyObject *module);
+bool add_profile(PyObject *module);
 bool add_replay(PyObject *module);
+bool add_transcript(PyObject *module);

@@ -1,0 +1,43 @@
+# The replay's program, and the Python code with its extension and its runner.
+
+PYTHON_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PYTHON)-config --includes))
+PROJECT_FLAGS += -DPYTHON_HOME='"$(shell $(PYTHON)-config --prefix)"'
+
+MODULE_OBJECTS := $(call object_of,$(filter native/module/%,$(SOURCES)))
+RUNNER_OBJECT := $(call object_of,native/programs/python.c)
+EXTENSION := $(LIB)/python/usample/_native.abi3.so
+PYTHON_COPIES := $(addprefix $(LIB)/,$(shell find python -name '*.py' -o -name '*.pyi'))
+GDB_SCRIPT := $(addprefix $(BUILD)/share/usample/,$(wildcard sample_functions.py))
+
+all: $(if $(wildcard native/bbcount/replay/replay.c),$(LIB)/usample-replay)
+all: $(LIB)/usample-python $(EXTENSION) $(LIB)/python/.compiled $(GDB_SCRIPT)
+
+$(MODULE_OBJECTS) $(RUNNER_OBJECT): FILE_FLAGS = $(PYTHON_INCLUDES)
+
+$(LIB)/usample-replay: $(call object_of,native/programs/replay.c) $(ARCHIVE)
+	$(call step,link)
+	$(CC) $(CFLAGS) -pie $(LINK_FLAGS) $^ -lZydis -lunwind-x86_64 -lelf -lzstd -lxxhash -lseccomp \
+		-o $@
+
+$(LIB)/usample-python: $(RUNNER_OBJECT) $(ARCHIVE)
+	$(call step,link)
+	$(CC) $(CFLAGS) $(LINK_FLAGS) $^ $$($(PYTHON)-config --embed --ldflags) -o $@
+
+# GDB has a libiberty of its own, which ours must neither replace nor use.
+$(EXTENSION): $(MODULE_OBJECTS) $(ARCHIVE)
+	$(call step,link)
+	$(CC) $(CFLAGS) -shared $(LINK_FLAGS) -Wl,--exclude-libs,ALL $^ \
+		-lZydis -ldw -lelf -liberty -lz -lzstd -lxxhash -o $@
+
+$(LIB)/python/.compiled: $(PYTHON_COPIES)
+	$(call step,compile,python)
+	$(PYTHON) -m compileall -qf $(filter %.py,$?) $(@D)/usample/__init__.py
+	touch $@
+
+$(PYTHON_COPIES): $(LIB)/%: %
+	mkdir -p $(@D)
+	cp $< $@
+
+$(BUILD)/share/usample/%: %
+	mkdir -p $(@D)
+	cp $< $@

@@ -1,0 +1,339 @@
+#include "control/client.h"
+
+#include "control/connection.h"
+#include "support/array.h"
+#include "support/map.h"
+
+/* How many random layouts to try when a replay's own memory is in the guest's way. */
+#define MAX_LAYOUTS 40
+/* Far above the threads or mappings that a kernel allows a process. */
+#define MAX_LIST_BYTES (256UL << 20)
+
+struct client {
+    char *program;
+    struct log *log;
+    struct connection connection;
+    struct map breakpoints;
+};
+
+/* Starting, and starting again */
+
+static bool is_address_taken(const struct error *error)
+{
+    return error && error->kind == ERROR_ADDRESS_TAKEN;
+}
+
+static struct error *enter_process(struct connection *connection, uint32_t id,
+                                   const struct client_monitor *monitor)
+{
+    const struct log_process *processes = connection->contents->processes;
+    ARRAY(uint32_t) forks = {0};
+    for (; processes[id - 1].origin == PROCESS_FORKED; id = processes[id - 1].parent)
+        ARRAY_PUSH(&forks, id);
+
+    struct exchange exchange = {.request = {REQUEST_BEGIN, .process = id}, .monitor = monitor};
+    struct error *error = connection_exchange(connection, &exchange);
+    while (!error && forks.count > 0) {
+        exchange.request.kind = REQUEST_ENTER_CHILD;
+        exchange.request.process = forks.items[--forks.count];
+        error = connection_exchange(connection, &exchange);
+    }
+    ARRAY_FREE(&forks);
+    return error;
+}
+
+static struct error *send_breakpoint(struct connection *connection, uint64_t address, bool enabled)
+{
+    struct exchange exchange = {.request = {REQUEST_BREAKPOINT, .breakpoint = {address, enabled}}};
+    return connection_exchange(connection, &exchange);
+}
+
+static struct error *catch_up(struct connection *connection, const struct client *client,
+                              const struct client_state *state,
+                              const struct client_monitor *monitor)
+{
+    TRY(enter_process(connection, state->process, monitor));
+    if (state->position.time > 1 || state->position.pc) {
+        struct exchange exchange = {.request = {REQUEST_RUN_TO, .target = state->position},
+                                    .monitor = monitor};
+        TRY(connection_exchange(connection, &exchange));
+        if (exchange.stop == STOP_INTERRUPTED)
+            return error_of_kind(ERROR_INTERRUPTED, "interrupted");
+    }
+    MAP_FOR_EACH(breakpoint, &client->breakpoints)
+        TRY(send_breakpoint(connection, breakpoint->key, true));
+    return NULL;
+}
+
+/* Gives the client a new replay, with a layout of its own, in this state. */
+static struct error *connect_at(struct client *client, const struct client_state *state,
+                                const struct client_monitor *monitor)
+{
+    for (unsigned layouts = 1;; layouts++) {
+        struct connection fresh;
+        TRY(connection_open(client->program, client->log, &fresh));
+        struct error *error = catch_up(&fresh, client, state, monitor);
+        if (!error) {
+            if (client->connection.family)
+                connection_close(&client->connection);
+            client->connection = fresh;
+            return NULL;
+        }
+        connection_close(&fresh);
+        if (!is_address_taken(error) || layouts == MAX_LAYOUTS)
+            return error;
+        error_free(error);
+    }
+}
+
+/* An exchange that runs the guest. */
+static struct error *run(struct client *client, struct exchange *exchange)
+{
+    struct client_state before = client->connection.state;
+    for (unsigned layouts = 1;; layouts++) {
+        struct error *error = connection_exchange(&client->connection, exchange);
+        if (!is_address_taken(error) || layouts == MAX_LAYOUTS)
+            return error;
+        error_free(error);
+        TRY(connect_at(client, &before, exchange->monitor));
+    }
+}
+
+static struct client *client_new(const char *program, struct log *log)
+{
+    struct client *client = allocate(sizeof(*client));
+    client->program = format_text("%s", program);
+    client->log = log;
+    return client;
+}
+
+static struct error *hand_over(struct client *client, struct error *error, struct client **out)
+{
+    if (error)
+        client_close(client);
+    else
+        *out = client;
+    return error;
+}
+
+struct error *client_start(const char *program, struct log *log, uint32_t process,
+                           const struct client_monitor *monitor, struct client **out)
+{
+    if (process < 1 || process > log_contents(log)->process_count)
+        return error_new("the recording has no process %u", process);
+    struct client *client = client_new(program, log);
+    struct client_state state = {.process = process};
+    return hand_over(client, connect_at(client, &state, monitor), out);
+}
+
+struct error *client_fork(struct client *client, struct client **out)
+{
+    struct client *copy = client_new(client->program, client->log);
+    MAP_FOR_EACH(breakpoint, &client->breakpoints)
+        map_put(&copy->breakpoints, breakpoint->key, true);
+    return hand_over(copy, connection_fork(&client->connection, &copy->connection), out);
+}
+
+void client_close(struct client *client)
+{
+    if (!client)
+        return;
+    if (client->connection.family)
+        connection_close(&client->connection);
+    map_free(&client->breakpoints);
+    free(client->program);
+    free(client);
+}
+
+/* Running */
+
+const struct client_state *client_state(const struct client *client)
+{
+    return &client->connection.state;
+}
+
+static struct error *split_outputs(void *context, const void *bytes, size_t size)
+{
+    const struct client_monitor *monitor = context;
+    for (size_t at = 0; at < size;) {
+        struct client_output output;
+        if (size - at < sizeof(output))
+            return malformed_reply();
+        memcpy(&output, (const uint8_t *)bytes + at, sizeof(output));
+        at += sizeof(output);
+        if (output.size > size - at || (output.stream != 1 && output.stream != 2))
+            return malformed_reply();
+        TRY(monitor->on_output(monitor->context, &output, (const uint8_t *)bytes + at));
+        at += output.size;
+    }
+    return NULL;
+}
+
+static struct error *move(struct client *client, struct request request,
+                          const struct client_monitor *monitor, enum replay_stop *stop)
+{
+    struct exchange exchange = {.request = request, .monitor = monitor};
+    if (monitor && monitor->on_output) {
+        exchange.request.wants_output = true;
+        exchange.sink = split_outputs;
+        exchange.context = (void *)monitor;
+    }
+    TRY(run(client, &exchange));
+    *stop = exchange.stop;
+    return NULL;
+}
+
+struct error *client_run_to(struct client *client, struct position target,
+                            const struct client_monitor *monitor, enum replay_stop *stop)
+{
+    return move(client, (struct request){REQUEST_RUN_TO, .target = target}, monitor, stop);
+}
+
+struct error *client_step(struct client *client, enum replay_stop *stop)
+{
+    return move(client, (struct request){.kind = REQUEST_STEP}, NULL, stop);
+}
+
+struct error *client_finish(struct client *client, const struct client_monitor *monitor,
+                            enum replay_stop *stop)
+{
+    return move(client, (struct request){.kind = REQUEST_FINISH}, monitor, stop);
+}
+
+struct error *client_enter_child(struct client *client, uint32_t process,
+                                 const struct client_monitor *monitor)
+{
+    struct request request = {REQUEST_ENTER_CHILD, .process = process};
+    return run(client, &(struct exchange){.request = request, .monitor = monitor});
+}
+
+struct error *client_sample(struct client *client, const struct schedule *schedule,
+                            const struct client_monitor *monitor, batch_sink *sink, void *context)
+{
+    struct request request = {REQUEST_SAMPLE, .schedule = *schedule};
+    return run(client, &(struct exchange){request, monitor, .sink = sink, .context = context});
+}
+
+struct error *client_set_breakpoint(struct client *client, uint64_t address, bool enabled)
+{
+    TRY(send_breakpoint(&client->connection, address, enabled));
+    if (enabled)
+        map_put(&client->breakpoints, address, true);
+    else
+        map_remove(&client->breakpoints, address);
+    return NULL;
+}
+
+/* Inspecting */
+
+struct gathered {
+    ARRAY(char) bytes;
+    size_t limit;
+};
+
+static struct error *gather(void *context, const void *bytes, size_t size)
+{
+    struct gathered *gathered = context;
+    if (size > gathered->limit - gathered->bytes.count)
+        return malformed_reply();
+    ARRAY_RESERVE(&gathered->bytes, gathered->bytes.count + size);
+    memcpy(gathered->bytes.items + gathered->bytes.count, bytes, size);
+    gathered->bytes.count += size;
+    return NULL;
+}
+
+/* The whole answer, which the caller frees, on failure too. It is never NULL. */
+static struct error *ask(struct client *client, struct request request, size_t limit, char **out,
+                         size_t *size)
+{
+    struct gathered gathered = {.limit = limit};
+    ARRAY_RESERVE(&gathered.bytes, 1);
+    struct exchange exchange = {.request = request, .sink = gather, .context = &gathered};
+    struct error *error = connection_exchange(&client->connection, &exchange);
+    *out = gathered.bytes.items;
+    *size = gathered.bytes.count;
+    return error;
+}
+
+struct error *client_read_memory(struct client *client, uint64_t address, void *buffer, size_t size,
+                                 size_t *read)
+{
+    AUTO_FREE char *bytes = NULL;
+    struct request request = {REQUEST_READ_MEMORY, .memory = {address, size}};
+    TRY(ask(client, request, size, &bytes, read));
+    memcpy(buffer, bytes, *read);
+    return NULL;
+}
+
+struct error *client_vectors(struct client *client, int32_t tid, struct vector_image *out)
+{
+    AUTO_FREE char *bytes = NULL;
+    size_t size;
+    TRY(ask(client, (struct request){REQUEST_VECTORS, .tid = tid}, sizeof(*out), &bytes, &size));
+    if (size != sizeof(*out))
+        return malformed_reply();
+    memcpy(out, bytes, size);
+    return NULL;
+}
+
+struct error *client_threads(struct client *client, struct client_thread **out, size_t *count)
+{
+    AUTO_FREE char *bytes = NULL;
+    size_t size;
+    TRY(ask(client, (struct request){.kind = REQUEST_THREADS}, MAX_LIST_BYTES, &bytes, &size));
+    if (size % sizeof(**out) != 0)
+        return malformed_reply();
+    *count = size / sizeof(**out);
+    *out = (struct client_thread *)TAKE(bytes, NULL);
+    for (struct client_thread *thread = *out; thread < *out + *count; thread++) {
+        thread->name[sizeof(thread->name) - 1] = '\0';
+        /* The byte may be any number, which a bool must not be. */
+        thread->in_call = *(const uint8_t *)&thread->in_call != 0;
+    }
+    return NULL;
+}
+
+/* Writes as many mappings as the bytes hold, whose names point into the bytes. */
+static struct error *parse_mappings(const struct log_contents *contents, const char *bytes,
+                                    size_t size, struct mapping *out, size_t *count)
+{
+    uint64_t previous_end = 0;
+    *count = 0;
+    for (size_t at = 0; at < size;) {
+        struct mapping mapping;
+        if (size - at <= sizeof(mapping))
+            return malformed_reply();
+        memcpy(&mapping, bytes + at, sizeof(mapping));
+        at += sizeof(mapping);
+        mapping.name = bytes + at;
+        at += strnlen(mapping.name, size - at) + 1;
+        if (at > size || mapping.start < previous_end || mapping.end <= mapping.start ||
+            mapping.blob > contents->blob_count)
+            return malformed_reply();
+        previous_end = mapping.end;
+        out[(*count)++] = mapping;
+    }
+    return NULL;
+}
+
+struct error *client_mappings(struct client *client, struct mapping **out, size_t *count)
+{
+    AUTO_FREE char *bytes = NULL;
+    size_t size;
+    TRY(ask(client, (struct request){.kind = REQUEST_MAPPINGS}, MAX_LIST_BYTES, &bytes, &size));
+    /* The mappings take less room than the answer, of which a copy follows them for its names. */
+    AUTO_FREE char *block = allocate(2 * size);
+    memcpy(block + size, bytes, size);
+    TRY(parse_mappings(client->connection.contents, block + size, size, (struct mapping *)block,
+                       count));
+    *out = (struct mapping *)TAKE(block, NULL);
+    return NULL;
+}
+
+struct error *client_auxv(struct client *client, void **out, size_t *size)
+{
+    AUTO_FREE char *bytes = NULL;
+    TRY(ask(client, (struct request){.kind = REQUEST_AUXV}, REPLY_MAX_PAYLOAD, &bytes, size));
+    *out = TAKE(bytes, NULL);
+    return NULL;
+}

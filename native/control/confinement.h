@@ -1,0 +1,14 @@
+/* A replay runs whatever code its recording holds, so it gives up the outside world first. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "support/error.h"
+
+/* For good, and in all copies, the process can then only manage its own memory and signals, read
+ * SERVER_LOG, talk on SERVER_SOCKET and write to its standard error. Other system calls fail with
+ * EPERM. It dumps no core. */
+struct error *confinement_enter(void);
+
+/* The one kind of fork that is left. The copy is a sibling, so that the keeper reaps it. */
+pid_t confinement_fork(void);

@@ -1,0 +1,233 @@
+#include "control/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "control/family.h"
+#include "support/clock.h"
+#include "support/memory.h"
+
+#define MONITOR_MILLISECONDS 100
+/* How many of those a replay has to stop in, once it is asked to. */
+#define MONITOR_TICKS_TO_STOP 6
+
+struct packet {
+    struct reply reply;
+    char payload[REPLY_MAX_PAYLOAD + 1];
+    size_t size;
+};
+
+/* An answer that is on its way. */
+struct answer {
+    struct connection *connection;
+    struct exchange *exchange;
+    uint64_t received;
+    int64_t monitor_due;
+    unsigned ticks_since_interrupt; /* 0 until the replay is asked to stop. */
+};
+
+struct error *malformed_reply(void)
+{
+    return error_new("the replay sent a malformed reply; the recording may be damaged or forged");
+}
+
+/* The replay's words must stay one line, and cannot steer a terminal. */
+static char *made_harmless(char *text)
+{
+    for (char *letter = text; *letter; letter++)
+        if ((unsigned char)*letter < ' ' || *letter == '\177')
+            *letter = '?';
+    return text;
+}
+
+static struct error *lose(struct connection *connection, struct error *reason)
+{
+    connection->fate = format_text("%s", reason->message);
+    shutdown(connection->socket, SHUT_RDWR);
+    return reason;
+}
+
+static struct error *death(struct connection *connection)
+{
+    AUTO_FREE char *cause = family_cause_of_death(connection->family);
+    return error_new("the replay's process died: %s", made_harmless(cause));
+}
+
+/* A replay that has not read its earlier requests is as good as dead, so this never waits. */
+static struct error *send_request(struct connection *connection, const struct request *request,
+                                  int descriptor)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(descriptor))] = {0};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){(void *)request, sizeof(*request)},
+        .msg_iovlen = 1,
+    };
+    if (descriptor >= 0) {
+        message.msg_control = control;
+        message.msg_controllen = sizeof(control);
+        struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+        header->cmsg_len = CMSG_LEN(sizeof(descriptor));
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(header), &descriptor, sizeof(descriptor));
+    }
+    if (sendmsg(connection->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+        return death(connection);
+    return NULL;
+}
+
+static struct error *consult_monitor(struct answer *answer)
+{
+    const struct client_monitor *monitor = answer->exchange->monitor;
+    answer->monitor_due = monotonic_milliseconds() + MONITOR_MILLISECONDS;
+    if (answer->ticks_since_interrupt > 0) {
+        if (answer->ticks_since_interrupt++ < MONITOR_TICKS_TO_STOP)
+            return NULL;
+        return error_of_kind(ERROR_INTERRUPTED, "the replay was ended because it did not stop");
+    }
+    if (!monitor || !monitor->should_stop ||
+        !monitor->should_stop(monitor->context, answer->connection->state.position.time))
+        return NULL;
+    answer->ticks_since_interrupt = 1;
+    return send_request(answer->connection, &(struct request){.kind = REQUEST_INTERRUPT}, -1);
+}
+
+static struct error *receive_packet(struct answer *answer, struct packet *packet)
+{
+    struct pollfd socket = {.fd = answer->connection->socket, .events = POLLIN};
+    int ready;
+    do {
+        ready = poll(&socket, 1, MONITOR_MILLISECONDS);
+        if (ready < 0 && errno != EINTR)
+            return error_from_errno("cannot wait for the replay");
+        bool signalled = ready < 0 && answer->ticks_since_interrupt == 0;
+        if (signalled || monotonic_milliseconds() >= answer->monitor_due)
+            TRY(consult_monitor(answer));
+    } while (ready <= 0);
+
+    size_t capacity = sizeof(packet->reply) + REPLY_MAX_PAYLOAD;
+    ssize_t size = recv(socket.fd, packet, capacity, MSG_TRUNC | MSG_DONTWAIT);
+    if (size <= 0)
+        return death(answer->connection);
+    if ((size_t)size < sizeof(packet->reply) || (size_t)size > capacity)
+        return malformed_reply();
+    packet->size = size - sizeof(packet->reply);
+    packet->payload[packet->size] = '\0';
+    return NULL;
+}
+
+static struct error *deliver(struct answer *answer, const struct packet *packet)
+{
+    struct exchange *exchange = answer->exchange;
+    answer->connection->state.position = packet->reply.state.position;
+    answer->received += packet->size;
+    if (answer->received <= exchange->delivered)
+        return NULL;
+    if (!exchange->sink)
+        return malformed_reply();
+    size_t fresh = answer->received - exchange->delivered;
+    exchange->delivered = answer->received;
+    return exchange->sink(exchange->context, packet->payload + packet->size - fresh, fresh);
+}
+
+static bool is_last_reply(const struct reply *reply, const struct log_contents *contents)
+{
+    if (reply->state.process > contents->process_count)
+        return false;
+    if (reply->kind == REPLY_DONE)
+        return reply->state.process > 0 && reply->outcome <= STOP_INTERRUPTED;
+    return reply->kind == REPLY_FAILED && reply->outcome <= ERROR_ADDRESS_TAKEN;
+}
+
+/* Leaves the last reply in the packet. */
+static struct error *receive_answer(struct connection *connection, struct exchange *exchange,
+                                    struct packet *packet)
+{
+    struct answer answer = {connection, exchange,
+                            .monitor_due = monotonic_milliseconds() + MONITOR_MILLISECONDS};
+    TRY(receive_packet(&answer, packet));
+    while (packet->reply.kind == REPLY_DATA) {
+        TRY(deliver(&answer, packet));
+        TRY(receive_packet(&answer, packet));
+    }
+    return is_last_reply(&packet->reply, connection->contents) ? NULL : malformed_reply();
+}
+
+static struct error *await_answer(struct connection *connection, struct exchange *exchange)
+{
+    AUTO_FREE struct packet *packet = reallocate(NULL, 1, sizeof(*packet));
+    struct error *error = receive_answer(connection, exchange, packet);
+    if (error)
+        return lose(connection, error);
+    if (packet->reply.state.process > 0)
+        connection->state = packet->reply.state;
+    if (packet->reply.kind == REPLY_FAILED)
+        return error_of_kind(packet->reply.outcome, "%s", made_harmless(packet->payload));
+    exchange->stop = packet->reply.outcome;
+    return NULL;
+}
+
+static struct error *exchange_passing(struct connection *connection, struct exchange *exchange,
+                                      int descriptor)
+{
+    if (connection->fate)
+        return error_new("%s", connection->fate);
+    struct error *error = send_request(connection, &exchange->request, descriptor);
+    return error ? lose(connection, error) : await_answer(connection, exchange);
+}
+
+struct error *connection_exchange(struct connection *connection, struct exchange *exchange)
+{
+    return exchange_passing(connection, exchange, -1);
+}
+
+static struct error *open_sockets(int *ours, int *theirs)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_from_errno("cannot start a replay");
+    *ours = pair[0];
+    *theirs = pair[1];
+    return NULL;
+}
+
+struct error *connection_open(const char *program, struct log *log, struct connection *out)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    TRY(open_sockets(&ours, &theirs));
+    struct family *family;
+    TRY(family_start(program, theirs, log_descriptor(log), &family));
+    *out = (struct connection){family, log_contents(log), .socket = TAKE(ours, -1)};
+    return NULL;
+}
+
+struct error *connection_fork(struct connection *connection, struct connection *out)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    TRY(open_sockets(&ours, &theirs));
+    struct exchange exchange = {.request.kind = REQUEST_FORK};
+    TRY(exchange_passing(connection, &exchange, theirs));
+    close(TAKE(theirs, -1));
+
+    struct connection copy = {family_share(connection->family), connection->contents,
+                              .socket = TAKE(ours, -1)};
+    struct error *error = await_answer(&copy, &exchange);
+    if (error)
+        connection_close(&copy);
+    else
+        *out = copy;
+    return error;
+}
+
+void connection_close(struct connection *connection)
+{
+    shutdown(connection->socket, SHUT_RDWR);
+    close(connection->socket);
+    family_release(connection->family);
+    free(connection->fate);
+}

@@ -1,0 +1,35 @@
+/* The controller's end of the socket to one replay. It checks the frame of every reply. A replay
+ * that dies, talks nonsense or will not stop is lost: it is cut off, and every later request gives
+ * an error that says why. */
+#pragma once
+
+#include "control/protocol.h"
+
+struct connection {
+    struct family *family;
+    const struct log_contents *contents;
+    int socket;
+    char *fate; /* Why the replay is lost, or NULL. */
+    struct client_state state;
+};
+
+/* One request and its answer. All but the request may be left zero. */
+struct exchange {
+    struct request request;
+    const struct client_monitor *monitor;
+    batch_sink *sink; /* Takes each payload of REPLY_DATA. An error loses the replay. */
+    void *context;
+    /* The bytes that the sink has had. If the exchange is repeated, it is spared as many. */
+    uint64_t delivered;
+    enum replay_stop stop;
+};
+
+/* To a new replay, which has yet to begin. */
+struct error *connection_open(const char *program, struct log *log, struct connection *out);
+struct error *connection_fork(struct connection *connection, struct connection *out);
+void connection_close(struct connection *connection);
+
+struct error *connection_exchange(struct connection *connection, struct exchange *exchange);
+
+/* The error for an answer that makes no sense. */
+struct error *malformed_reply(void);

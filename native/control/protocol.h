@@ -1,0 +1,75 @@
+/* What a controller and a replay say to each other, in packets on a SOCK_SEQPACKET socket.
+ *
+ * The controller sends one request at a time. The replay answers with any number of REPLY_DATA,
+ * then one REPLY_DONE or REPLY_FAILED. Both ends come from one build, so nothing is versioned. */
+#pragma once
+
+#include "analyses/schedule.h"
+#include "control/client.h"
+
+/* The descriptors that usample-replay starts with. */
+enum {
+    SERVER_SOCKET = 3,
+    SERVER_LOG,
+    SERVER_LIFELINE, /* See control/keeper.h. */
+    SERVER_FIRST_UNUSED
+};
+
+/* clang-format off */
+#define REQUEST_LIST(X) \
+    /* kind         member          its REPLY_DATA */ \
+    X(BEGIN,        begin)       \
+    X(ENTER_CHILD,  enter_child) \
+    X(RUN_TO,       run_to)      /* Whole outputs. */ \
+    X(STEP,         step)        \
+    X(FINISH,       finish)      /* Whole outputs. */ \
+    X(SAMPLE,       sample)      /* A batch of analyses/sampling.h in each. */ \
+    X(BREAKPOINT,   breakpoint)  \
+    X(READ_MEMORY,  read_memory) /* The bytes that are mapped. */ \
+    X(THREADS,      threads)     /* A struct client_thread for each. */ \
+    X(VECTORS,      vectors)     /* A struct vector_image. */ \
+    X(MAPPINGS,     mappings)    /* A struct mapping for each, and its name with a null byte. */ \
+    X(AUXV,         auxv)        /* The auxiliary vector. */ \
+    /* Comes with a socket, on which the copy answers this request too. */ \
+    X(FORK,         fork)
+/* clang-format on */
+
+enum request_kind {
+#define REQUEST_KIND(kind, member) REQUEST_##kind,
+    REQUEST_LIST(REQUEST_KIND)
+#undef REQUEST_KIND
+    /* Stops the request that is under way, if any. It has no answer of its own. */
+    REQUEST_INTERRUPT
+};
+
+struct request {
+    enum request_kind kind;
+    bool wants_output;
+    union {
+        uint32_t process;
+        int32_t tid;
+        struct position target;
+        struct schedule schedule;
+        struct {
+            uint64_t address, size;
+        } memory;
+        struct {
+            uint64_t address;
+            bool enabled;
+        } breakpoint;
+    };
+};
+
+enum reply_kind {
+    REPLY_DATA,   /* Without a payload it only reports progress. */
+    REPLY_DONE,   /* `outcome` is an enum replay_stop. */
+    REPLY_FAILED, /* `outcome` is an enum error_kind, and the payload its message. */
+};
+
+/* The payload is the rest of the packet. In REPLY_DATA only the state's time is valid. */
+struct reply {
+    uint32_t kind, outcome;
+    struct client_state state;
+};
+
+#define REPLY_MAX_PAYLOAD (64UL << 10)

@@ -1,0 +1,217 @@
+#include "control/server.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "control/confinement.h"
+#include "control/keeper.h"
+#include "control/wire.h"
+#include "support/memory.h"
+
+#define OUTPUT_MAX_BYTES (32UL << 10)
+
+/* One request, as its handler sees it. */
+struct job {
+    struct log *log;
+    struct request request;
+    int descriptor;
+    enum replay_stop stop;
+};
+
+static void send_output(unsigned stream, uint64_t stamp, const void *bytes, size_t size)
+{
+    struct client_output output = {stamp, replay_running_thread()->tid, stream, 0};
+    for (size_t done = 0; done < size; done += output.size) {
+        output.size = MIN(size - done, OUTPUT_MAX_BYTES);
+        wire_reserve(sizeof(output) + output.size);
+        wire_add(&output, sizeof(output));
+        wire_add((const uint8_t *)bytes + done, output.size);
+    }
+}
+
+static struct error *send_batch(void *context, const void *bytes, size_t size)
+{
+    (void)context;
+    /* Between dense samples the guest hardly runs, so the observer is seldom asked. */
+    bool should_stop = wire_should_stop();
+    wire_reserve(REPLY_MAX_PAYLOAD);
+    wire_add(bytes, size);
+    return should_stop ? error_of_kind(ERROR_INTERRUPTED, "interrupted") : NULL;
+}
+
+static struct error *serve_begin(struct job *job)
+{
+    return replay_begin(job->log, job->request.process);
+}
+
+static struct error *serve_enter_child(struct job *job)
+{
+    return replay_enter_child(job->request.process);
+}
+
+static struct error *serve_run_to(struct job *job)
+{
+    return replay_run_to(job->request.target, &job->stop);
+}
+
+static struct error *serve_step(struct job *job)
+{
+    return replay_step(&job->stop);
+}
+
+static struct error *serve_finish(struct job *job)
+{
+    return replay_finish(&job->stop);
+}
+
+static struct error *serve_sample(struct job *job)
+{
+    return sampling_run(job->log, &job->request.schedule, send_batch, NULL);
+}
+
+static struct error *serve_breakpoint(struct job *job)
+{
+    replay_set_breakpoint(job->request.breakpoint.address, job->request.breakpoint.enabled);
+    return NULL;
+}
+
+static struct error *serve_read_memory(struct job *job)
+{
+    uint64_t address = job->request.memory.address;
+    uint8_t page[PAGE_BYTES];
+    for (uint64_t left = job->request.memory.size; left > 0;) {
+        size_t size = MIN(left, PAGE_BYTES - address % PAGE_BYTES);
+        if (!space_find(address) || !guest_peek(address, page, size))
+            break;
+        wire_add(page, size);
+        address += size;
+        left -= size;
+    }
+    return NULL;
+}
+
+static struct error *serve_threads(struct job *job)
+{
+    (void)job;
+    for (size_t index = 0; index < replay_thread_count(); index++) {
+        const struct replay_thread *thread = replay_thread(index);
+        struct client_thread copy = {
+            .tid = thread->tid, .in_call = thread->in_call, .registers = thread->cpu.registers};
+        memcpy(copy.name, thread->name, sizeof(copy.name));
+        wire_add(&copy, sizeof(copy));
+    }
+    return NULL;
+}
+
+static struct error *serve_vectors(struct job *job)
+{
+    for (size_t index = 0; index < replay_thread_count(); index++) {
+        if (replay_thread(index)->tid != job->request.tid)
+            continue;
+        struct vector_image image;
+        replay_thread_vectors(replay_thread(index), &image);
+        wire_add(&image, sizeof(image));
+        return NULL;
+    }
+    return error_new("there is no thread %d at this time", job->request.tid);
+}
+
+static struct error *serve_mappings(struct job *job)
+{
+    (void)job;
+    FOR_EACH_MAPPING(mapping, 0, UINT64_MAX) {
+        wire_add(mapping, sizeof(*mapping));
+        wire_add(mapping->name, strlen(mapping->name) + 1);
+    }
+    return NULL;
+}
+
+static struct error *serve_auxv(struct job *job)
+{
+    (void)job;
+    size_t size = 0;
+    const void *auxv = replay_auxv(&size);
+    wire_add(auxv, size);
+    return NULL;
+}
+
+/* Returns in both processes. The controller leaves the original idle until the copy answers. */
+static struct error *serve_fork(struct job *job)
+{
+    AUTO_CLOSE int socket = job->descriptor;
+    if (socket < 0)
+        return error_new("cannot copy the replay: too many open files");
+    pid_t copy = confinement_fork();
+    if (copy < 0)
+        return error_from_errno("cannot copy the replay");
+    if (copy > 0)
+        return NULL;
+    ASSERT(dup2(socket, SERVER_SOCKET) == SERVER_SOCKET);
+    return replay_after_fork();
+}
+
+static struct error *(*const handlers[])(struct job *job) = {
+#define HANDLER(kind, member) [REQUEST_##kind] = serve_##member,
+    REQUEST_LIST(HANDLER)
+#undef HANDLER
+};
+
+static struct client_state current_state(void)
+{
+    const struct replay_thread *thread = replay_running_thread();
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (struct client_state){
+        .process = replay_process()->id,
+        .position = replay_position(),
+        .running_tid = thread ? thread->tid : 0,
+        .rip = thread ? thread->cpu.registers.rip : 0,
+        .resident_bytes = (uint64_t)usage.ru_maxrss * 1024,
+        .code_generation = space_code_generation(),
+        .vector_components = replay_vector_components(),
+    };
+}
+
+static void serve(struct job *job)
+{
+    const struct request *request = &job->request;
+    ASSERT(request->kind < COUNT_OF(handlers));
+    static struct replay_observer observer = {.should_stop = wire_should_stop};
+    observer.on_output = request->wants_output ? send_output : NULL;
+    replay_observe(&observer);
+
+    struct error *error = handlers[request->kind](job);
+    /* The next try must repeat all that was sent, and the last batch of samples was cut short. */
+    if (error && error->kind == ERROR_ADDRESS_TAKEN)
+        wire_discard();
+    bool has_begun = !error || request->kind != REQUEST_BEGIN;
+    struct client_state state = has_begun ? current_state() : (struct client_state){0};
+    wire_finish(error, job->stop, &state);
+}
+
+static struct error *prepare(struct log **log)
+{
+    closefrom(SERVER_FIRST_UNUSED);
+    TRY(keeper_start());
+    TRY(replay_prepare());
+    TRY(log_open_descriptor(SERVER_LOG, "the recording", log));
+    return getenv("USAMPLE_UNCONFINED") ? NULL : confinement_enter();
+}
+
+void server_run(void)
+{
+    struct log *log = NULL;
+    struct error *error = prepare(&log);
+    for (;;) {
+        struct job job = {.log = log};
+        wire_receive(&job.request, &job.descriptor);
+        if (error) {
+            wire_finish(error, job.stop, &(struct client_state){0});
+            _exit(0);
+        }
+        serve(&job);
+    }
+}

@@ -1,0 +1,109 @@
+#include "control/wire.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "support/clock.h"
+
+#define PROGRESS_MILLISECONDS 50
+
+static struct {
+    struct reply reply;
+    uint8_t payload[REPLY_MAX_PAYLOAD];
+    size_t size;
+    int64_t progress_due;
+} outbox;
+
+static void send_packet(struct reply reply)
+{
+    outbox.reply = reply;
+    size_t size = sizeof(reply) + outbox.size;
+    if (TEMP_FAILURE_RETRY(send(SERVER_SOCKET, &outbox, size, MSG_NOSIGNAL)) < 0)
+        _exit(0);
+    outbox.size = 0;
+}
+
+static void send_data(void)
+{
+    send_packet((struct reply){.kind = REPLY_DATA, .state.position = replay_position()});
+}
+
+static bool receive_packet(struct request *request, int *descriptor, int flags)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){request, sizeof(*request)},
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = sizeof(control),
+    };
+    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(SERVER_SOCKET, &message, flags));
+    if (size < 0 && errno == EAGAIN)
+        return false;
+    if (size != sizeof(*request))
+        _exit(0);
+
+    *descriptor = -1;
+    if (CMSG_FIRSTHDR(&message))
+        memcpy(descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(*descriptor));
+    return true;
+}
+
+void wire_receive(struct request *request, int *descriptor)
+{
+    while (!receive_packet(request, descriptor, 0) || request->kind == REQUEST_INTERRUPT)
+        continue;
+}
+
+bool wire_should_stop(void)
+{
+    int64_t now = monotonic_milliseconds();
+    if (now < outbox.progress_due)
+        return false;
+    outbox.progress_due = now + PROGRESS_MILLISECONDS;
+    send_data();
+
+    struct request request;
+    int descriptor;
+    if (!receive_packet(&request, &descriptor, MSG_DONTWAIT))
+        return false;
+    ASSERT(request.kind == REQUEST_INTERRUPT);
+    return true;
+}
+
+void wire_reserve(size_t size)
+{
+    if (outbox.size + size > REPLY_MAX_PAYLOAD)
+        send_data();
+}
+
+void wire_add(const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        wire_reserve(1);
+        size_t part = MIN(size - done, REPLY_MAX_PAYLOAD - outbox.size);
+        memcpy(outbox.payload + outbox.size, (const uint8_t *)bytes + done, part);
+        outbox.size += part;
+        done += part;
+    }
+}
+
+void wire_discard(void)
+{
+    outbox.size = 0;
+}
+
+void wire_finish(struct error *error, enum replay_stop stop, const struct client_state *state)
+{
+    wire_reserve(REPLY_MAX_PAYLOAD);
+    if (!error) {
+        send_packet((struct reply){REPLY_DONE, stop, *state});
+        return;
+    }
+    wire_add(error->message, strnlen(error->message, REPLY_MAX_PAYLOAD));
+    send_packet((struct reply){REPLY_FAILED, error->kind, *state});
+    error_free(error);
+}

@@ -1,0 +1,19 @@
+/* The replay's end of SERVER_SOCKET. Once the controller's end has closed, each of these exits. */
+#pragma once
+
+#include "control/protocol.h"
+
+/* Waits for a request. `*descriptor` is the one that came with it, or -1. */
+void wire_receive(struct request *request, int *descriptor);
+/* Whether the controller has asked to stop. Now and then it also sends progress. */
+bool wire_should_stop(void);
+
+/* Adds to the answer, which goes out in as few packets as hold it. */
+void wire_add(const void *bytes, size_t size);
+/* Makes sure that the next `size` bytes share a packet. */
+void wire_reserve(size_t size);
+/* Forgets what has been added since the last packet. */
+void wire_discard(void);
+
+/* Ends the answer, with the error if there is one, which it frees. */
+void wire_finish(struct error *error, enum replay_stop stop, const struct client_state *state);

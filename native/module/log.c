@@ -1,0 +1,149 @@
+/* _native.Log: an open recording. */
+#include "module/module.h"
+
+#include "control/census.h"
+#include "stacks/symbolizer.h"
+#include "support/memory.h"
+
+struct log_object {
+    PyObject base;
+    struct log *log;
+    struct symbolizer *symbolizer;
+};
+
+static PyTypeObject *log_type;
+
+static const char *const ending_names[] = {
+    [ENDING_CUT_SHORT] = "cut short", [ENDING_EXITED] = "exited", [ENDING_SIGNALLED] = "signalled",
+    [ENDING_EXECUTED] = "executed",   [ENDING_KILLED] = "killed",
+};
+
+struct log *log_of(PyObject *object)
+{
+    return require_type(object, log_type) ? ((struct log_object *)object)->log : NULL;
+}
+
+struct symbolizer *symbolizer_of(PyObject *log)
+{
+    return ((struct log_object *)log)->symbolizer;
+}
+
+static PyObject *log_object_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)keywords;
+    const char *path, *debug_directories;
+    if (!PyArg_ParseTuple(arguments, "yy", &path, &debug_directories))
+        return NULL;
+    struct log *log;
+    struct error *error = log_open(path, &log);
+    if (error)
+        return raise_error(error);
+
+    struct log_object *self = (struct log_object *)PyType_GenericAlloc(type, 0);
+    if (!self) {
+        log_close(log);
+        return NULL;
+    }
+    self->log = log;
+    self->symbolizer = symbolizer_new(log, *debug_directories ? debug_directories : NULL);
+    return &self->base;
+}
+
+static void log_object_free(struct log_object *self)
+{
+    symbolizer_free(self->symbolizer);
+    log_close(self->log);
+    free_instance(&self->base);
+}
+
+static PyObject *log_object_fileno(struct log_object *self, PyObject *unused)
+{
+    (void)unused;
+    return PyLong_FromLong(log_descriptor(self->log));
+}
+
+static PyObject *log_object_summary(struct log_object *self, PyObject *unused)
+{
+    (void)unused;
+    const struct log_contents *contents = log_contents(self->log);
+    return Py_BuildValue("INKKKK", contents->format, PyBool_FromLong(contents->complete),
+                         contents->started_at, contents->file_size, contents->blob_count,
+                         contents->blobs_stored_size);
+}
+
+static PyObject *describe_process(const struct log_process *process)
+{
+    return Py_BuildValue("IiINKNNKIsiK", process->id, process->pid, process->parent,
+                         PyBool_FromLong(process->origin == PROCESS_FORKED), process->parent_time,
+                         recorded_text(process->executable, strlen(process->executable)),
+                         recorded_text(process->command, process->command_size), process->blocks,
+                         process->threads, ending_names[process->ending], process->ending_code,
+                         process->stored_size);
+}
+
+static PyObject *log_object_processes(struct log_object *self, PyObject *unused)
+{
+    (void)unused;
+    const struct log_contents *contents = log_contents(self->log);
+    PyObject *list = PyList_New(0);
+    for (size_t index = 0; list && index < contents->process_count; index++)
+        if (!append_new(list, describe_process(&contents->processes[index])))
+            Py_CLEAR(list);
+    return list;
+}
+
+static PyObject *log_object_warnings(struct log_object *self, PyObject *unused)
+{
+    (void)unused;
+    const struct log_contents *contents = log_contents(self->log);
+    PyObject *list = PyList_New(0);
+    for (size_t index = 0; list && index < contents->warning_count; index++) {
+        const struct log_warning *warning = &contents->warnings[index];
+        PyObject *text = recorded_text(warning->text, strlen(warning->text));
+        if (!append_new(list, Py_BuildValue("IN", warning->process, text)))
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *log_object_threads(struct log_object *self, PyObject *arguments)
+{
+    uint32_t process;
+    if (!PyArg_ParseTuple(arguments, "I", &process))
+        return NULL;
+    AUTO_FREE struct census_thread *threads = NULL;
+    size_t count;
+    struct error *error = census_take(self->log, process, &threads, &count);
+    if (error)
+        return raise_error(error);
+
+    PyObject *list = PyList_New(0);
+    for (const struct census_thread *thread = threads; list && thread < threads + count; thread++) {
+        PyObject *name = recorded_text(thread->name, strlen(thread->name));
+        if (!append_new(list, Py_BuildValue("iNK", thread->tid, name, thread->blocks)))
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+bool add_log(PyObject *module)
+{
+    static PyMethodDef methods[] = {
+        {"fileno", (PyCFunction)log_object_fileno, METH_NOARGS, NULL},
+        {"summary", (PyCFunction)log_object_summary, METH_NOARGS, NULL},
+        {"processes", (PyCFunction)log_object_processes, METH_NOARGS, NULL},
+        {"warnings", (PyCFunction)log_object_warnings, METH_NOARGS, NULL},
+        {"threads", (PyCFunction)log_object_threads, METH_VARARGS, NULL},
+        {0},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_new, log_object_new},
+        {Py_tp_dealloc, log_object_free},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    static PyType_Spec spec = {"usample._native.Log", sizeof(struct log_object), 0,
+                               Py_TPFLAGS_DEFAULT, slots};
+    log_type = add_type(module, &spec);
+    return log_type;
+}

@@ -1,0 +1,116 @@
+#include "module/module.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+
+#include "support/memory.h"
+
+static PyObject *failure_class, *divergence_class;
+static char *replay_path;
+
+PyObject *raise_error(struct error *error)
+{
+    if (!PyErr_Occurred() && error->kind == ERROR_INTERRUPTED)
+        PyErr_SetNone(PyExc_KeyboardInterrupt);
+    if (!PyErr_Occurred()) {
+        PyObject *message = recorded_text(error->message, strlen(error->message));
+        if (message)
+            PyErr_SetObject(error->kind == ERROR_DIVERGED ? divergence_class : failure_class,
+                            message);
+        Py_XDECREF(message);
+    }
+    error_free(error);
+    return NULL;
+}
+
+PyObject *recorded_text(const char *bytes, size_t size)
+{
+    return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)size, "surrogateescape");
+}
+
+PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
+{
+    PyObject *type = PyType_FromSpec(spec);
+    if (type && PyObject_SetAttrString(module, strrchr(spec->name, '.') + 1, type) < 0)
+        Py_CLEAR(type);
+    return (PyTypeObject *)type;
+}
+
+bool require_type(PyObject *object, PyTypeObject *type)
+{
+    if (PyObject_TypeCheck(object, type))
+        return true;
+    PyErr_Format(PyExc_TypeError, "expected %R, not %R", type, Py_TYPE(object));
+    return false;
+}
+
+bool append_new(PyObject *list, PyObject *item)
+{
+    bool appended = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return appended;
+}
+
+void free_instance(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+const char *replay_program(void)
+{
+    return replay_path;
+}
+
+/* This library is python/usample/_native.abi3.so, under the folder of the programs. */
+static bool find_replay_program(void)
+{
+    Dl_info library;
+    ASSERT(dladdr(&replay_path, &library));
+    AUTO_FREE char *path = realpath(library.dli_fname, NULL);
+    if (!path) {
+        PyErr_SetFromErrnoWithFilename(PyExc_OSError, library.dli_fname);
+        return false;
+    }
+    replay_path = format_text("%s/usample-replay", dirname(dirname(dirname(path))));
+    return true;
+}
+
+static bool find_error_classes(void)
+{
+    PyObject *errors = PyImport_ImportModule("usample.errors");
+    if (!errors)
+        return false;
+    failure_class = PyObject_GetAttrString(errors, "Error");
+    divergence_class = failure_class ? PyObject_GetAttrString(errors, "Divergence") : NULL;
+    Py_DECREF(errors);
+    return divergence_class;
+}
+
+static bool (*const parts[])(PyObject *module) = {
+    add_log,
+    add_profile,
+    add_replay,
+    add_transcript,
+};
+
+static bool fill(PyObject *module)
+{
+    for (size_t index = 0; index < COUNT_OF(parts); index++)
+        if (!parts[index](module))
+            return false;
+    return PyModule_AddStringConstant(module, "VERSION", USAMPLE_VERSION) == 0;
+}
+
+__attribute__((visibility("default"))) PyObject *PyInit__native(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "usample._native",
+                                     .m_size = -1};
+    if (!find_error_classes() || !find_replay_program())
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !fill(module))
+        Py_CLEAR(module);
+    return module;
+}

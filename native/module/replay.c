@@ -1,0 +1,197 @@
+/* _native.Replay: a replay's client. Long work runs Python's signal handlers and reports progress;
+ * an exception from either stops it. */
+#include "module/module.h"
+
+#include "analyses/profile.h"
+#include "control/client.h"
+#include "control/transcript.h"
+
+struct replay_object {
+    PyObject base;
+    PyObject *log;
+    struct client *client; /* NULL once closed, and while a call has it. */
+};
+
+/* One call's use of a client, which the Python code that runs meanwhile cannot reach. */
+struct work {
+    struct replay_object *replay;
+    struct client *client;
+    struct client_monitor monitor;
+    PyObject *progress;
+    struct transcript *transcript;
+};
+
+static bool should_stop(void *context, uint64_t time)
+{
+    struct work *work = context;
+    if (PyErr_Occurred() || PyErr_CheckSignals() < 0)
+        return true;
+    PyObject *result = PyObject_CallFunction(work->progress, "K", time);
+    Py_XDECREF(result);
+    return !result;
+}
+
+static struct error *on_output(void *context, const struct client_output *output, const void *bytes)
+{
+    struct work *work = context;
+    return transcript_add(work->transcript, output, bytes);
+}
+
+static struct error *on_batch(void *input, const void *bytes, size_t size)
+{
+    return profile_add_batch(input, bytes, size);
+}
+
+static bool begin_work(struct work *work, struct replay_object *replay)
+{
+    if (!replay->client) {
+        PyErr_SetString(PyExc_ValueError, "the replay is closed or busy");
+        return false;
+    }
+    work->replay = replay;
+    work->client = replay->client;
+    replay->client = NULL;
+    work->monitor = (struct client_monitor){should_stop, work->transcript ? on_output : NULL, work};
+    return true;
+}
+
+static PyObject *end_work(struct work *work, struct error *error)
+{
+    work->replay->client = work->client;
+    if (error)
+        return raise_error(error);
+    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+}
+
+/* Takes the client over, which is NULL if there is an error. */
+static PyObject *wrap(PyTypeObject *type, PyObject *log, struct client *client, struct error *error)
+{
+    if (error)
+        return raise_error(error);
+    struct replay_object *self =
+        PyErr_Occurred() ? NULL : (struct replay_object *)PyType_GenericAlloc(type, 0);
+    if (!self) {
+        client_close(client);
+        return NULL;
+    }
+    Py_INCREF(log);
+    self->log = log;
+    self->client = client;
+    return &self->base;
+}
+
+static PyObject *replay_object_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)keywords;
+    PyObject *log;
+    uint32_t process;
+    struct work work = {.monitor = {.should_stop = should_stop, .context = &work}};
+    if (!PyArg_ParseTuple(arguments, "OIO", &log, &process, &work.progress) || !log_of(log))
+        return NULL;
+    struct error *error =
+        client_start(replay_program(), log_of(log), process, &work.monitor, &work.client);
+    return wrap(type, log, work.client, error);
+}
+
+static void replay_object_free(struct replay_object *self)
+{
+    client_close(self->client);
+    Py_DECREF(self->log);
+    free_instance(&self->base);
+}
+
+static PyObject *replay_object_close(struct replay_object *self, PyObject *unused)
+{
+    (void)unused;
+    client_close(self->client);
+    self->client = NULL;
+    Py_RETURN_NONE;
+}
+
+static PyObject *replay_object_fork(struct replay_object *self, PyObject *unused)
+{
+    (void)unused;
+    struct work work = {0};
+    if (!begin_work(&work, self))
+        return NULL;
+    struct client *copy = NULL;
+    struct error *error = client_fork(work.client, &copy);
+    self->client = work.client;
+    return wrap(Py_TYPE(&self->base), self->log, copy, error);
+}
+
+static PyObject *replay_object_enter_child(struct replay_object *self, PyObject *arguments)
+{
+    struct work work = {0};
+    uint32_t process;
+    if (!PyArg_ParseTuple(arguments, "IO", &process, &work.progress) || !begin_work(&work, self))
+        return NULL;
+    return end_work(&work, client_enter_child(work.client, process, &work.monitor));
+}
+
+static int optional_transcript(PyObject *object, struct transcript **out)
+{
+    *out = object == Py_None ? NULL : transcript_of(object);
+    return *out || object == Py_None;
+}
+
+static PyObject *replay_object_run_to(struct replay_object *self, PyObject *arguments)
+{
+    struct work work = {0};
+    struct position target = {0};
+    if (!PyArg_ParseTuple(arguments, "KO&O", &target.time, optional_transcript, &work.transcript,
+                          &work.progress) ||
+        !begin_work(&work, self))
+        return NULL;
+    enum replay_stop stop;
+    return end_work(&work, client_run_to(work.client, target, &work.monitor, &stop));
+}
+
+static PyObject *replay_object_finish(struct replay_object *self, PyObject *arguments)
+{
+    struct work work = {0};
+    if (!PyArg_ParseTuple(arguments, "O&O", optional_transcript, &work.transcript,
+                          &work.progress) ||
+        !begin_work(&work, self))
+        return NULL;
+    enum replay_stop stop;
+    return end_work(&work, client_finish(work.client, &work.monitor, &stop));
+}
+
+static PyObject *replay_object_sample(struct replay_object *self, PyObject *arguments)
+{
+    struct work work = {0};
+    PyObject *profile;
+    struct schedule schedule;
+    const char *root;
+    if (!PyArg_ParseTuple(arguments, "O(KKKKKK)yO", &profile, &schedule.start, &schedule.end,
+                          &schedule.interval, &schedule.slices, &schedule.seed, &schedule.tid,
+                          &root, &work.progress) ||
+        !profile_of(profile) || !begin_work(&work, self))
+        return NULL;
+    struct profile_input *input = profile_open_input(
+        profile_of(profile), client_state(work.client)->process, *root ? root : NULL);
+    return end_work(&work, client_sample(work.client, &schedule, &work.monitor, on_batch, input));
+}
+
+bool add_replay(PyObject *module)
+{
+    static PyMethodDef methods[] = {
+        {"close", (PyCFunction)replay_object_close, METH_NOARGS, NULL},
+        {"fork", (PyCFunction)replay_object_fork, METH_NOARGS, NULL},
+        {"enter_child", (PyCFunction)replay_object_enter_child, METH_VARARGS, NULL},
+        {"run_to", (PyCFunction)replay_object_run_to, METH_VARARGS, NULL},
+        {"finish", (PyCFunction)replay_object_finish, METH_VARARGS, NULL},
+        {"sample", (PyCFunction)replay_object_sample, METH_VARARGS, NULL},
+        {0},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_new, replay_object_new},
+        {Py_tp_dealloc, replay_object_free},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    static PyType_Spec spec = {"usample._native.Replay", sizeof(struct replay_object), 0,
+                               Py_TPFLAGS_DEFAULT, slots};
+    return add_type(module, &spec);
+}

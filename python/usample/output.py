@@ -1,0 +1,219 @@
+"""Where results go: files that are written whole or not at all, and terminals."""
+
+from __future__ import annotations
+
+import errno
+import os
+import select
+import stat
+import time
+from contextlib import contextmanager, suppress
+from typing import IO, Iterable, Iterator, Protocol
+
+from usample.errors import Error
+
+_CHUNK_BYTES = 1 << 20
+_MAX_LINKS = 40
+
+
+def printable(text: str) -> str:
+    """Text from a recording, with escapes for whatever a terminal would not simply show."""
+    return "".join(letter if letter.isprintable() else _escape(letter) for letter in text)
+
+
+def _escape(letter: str) -> str:
+    if "\udc80" <= letter <= "\udcff":  # A byte that was not UTF-8.
+        return f"\\x{ord(letter) & 0xFF:02x}"
+    return letter.encode("unicode_escape").decode()
+
+
+def write_all(fd: int, data: bytes) -> None:
+    """Writes everything, also to a descriptor that someone else has made non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest):]
+        except BlockingIOError:
+            select.select([], [fd], [])
+
+
+def read_chunks(fd: int) -> Iterator[bytes]:
+    """The whole of a file, whose offset is left alone."""
+    offset = 0
+    while chunk := os.pread(fd, _CHUNK_BYTES, offset):
+        yield chunk
+        offset += len(chunk)
+
+
+def scratch_file() -> IO[bytes]:
+    """A temporary file that has no name."""
+    import tempfile  # It is slow to import, and seldom needed.
+
+    with writing("a temporary file (TMPDIR says where)"):
+        return tempfile.TemporaryFile(buffering=0)
+
+
+@contextmanager
+def writing(name: str) -> Iterator[None]:
+    """Turns a failure to write into an Error. A reader that has left is no failure."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Error(f"cannot write {name}: {error.strerror}") from None
+
+
+def _follow_links(path: str) -> str:
+    """Stops in /proc, where /dev/stdout leads: those links stand for open files, not for names."""
+    for _ in range(_MAX_LINKS):
+        folder, name = os.path.split(path)
+        path = os.path.join(os.path.realpath(folder), name)
+        if path.startswith("/proc/") or not os.path.islink(path):
+            return path
+        path = os.path.join(os.path.dirname(path), os.readlink(path))
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _open_in_place(target: str) -> int | None:
+    """Opens what cannot be replaced, such as a pipe or a device. Checks that a file is writable."""
+    folder, name = os.path.split(target)
+    if folder == f"/proc/{os.getpid()}/fd" and os.path.lexists(target):
+        os.write(int(name), b"")
+        return os.dup(int(name))
+    try:
+        fd = os.open(target, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY)
+    except FileNotFoundError:
+        return None
+    if target.startswith("/proc/") or not stat.S_ISREG(os.fstat(fd).st_mode):
+        return fd
+    os.close(fd)
+    return None
+
+
+@contextmanager
+def _draft(target: str, mode: int) -> Iterator[tuple[int, str]]:
+    """A new file beside the target, which is removed unless it has been renamed."""
+    path = os.path.join(os.path.dirname(target), f".usample-{os.urandom(8).hex()}")
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        yield fd, path
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        os.close(fd)
+
+
+class OutputFile:
+    """A context for one result, which goes to `path`, or without one to the standard output.
+
+    Entering it checks that the result can be written. A file is left as it was until `commit`, and
+    then replaced in one step; a symbolic link is followed. A new file gets `mode`, less the umask.
+    """
+
+    def __init__(self, path: str | None, mode: int = 0o666) -> None:
+        self._path = path
+        self._name = "the standard output" if path is None else path or "''"
+        self._mode = mode
+        self._target = ""
+        self._stream: int | None = None
+
+    def __enter__(self) -> OutputFile:
+        with writing(self._name):
+            if self._path is None:
+                self._stream = os.dup(1)
+                return self
+            self._target = _follow_links(self._path)
+            self._stream = _open_in_place(self._target)
+            if self._stream is None:
+                with _draft(self._target, self._mode):
+                    pass
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._stream is not None:
+            os.close(self._stream)
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is written in place, so that `commit` may be called for each part."""
+        return self._stream is not None
+
+    def refuse_to_replace(self, fd: int) -> None:
+        """Raises Error if the result would overwrite this open recording."""
+        if os.path.exists(self._target) and os.path.samestat(os.stat(self._target), os.fstat(fd)):
+            raise Error(f"{self._name} is the recording itself; choose another file for the output")
+
+    def commit(self, content: str | Iterable[bytes]) -> None:
+        """Writes the result: text, or chunks such as those of `read_chunks`."""
+        chunks = [content.encode(errors="surrogateescape")] if isinstance(content, str) else content
+        with writing(self._name):
+            if self._stream is None:
+                self._replace(chunks)
+                return
+            for chunk in chunks:
+                write_all(self._stream, chunk)
+
+    def commit_partial(self, content: str | Iterable[bytes]) -> str:
+        """Writes an incomplete result, beside a file and never over it. Returns where it went."""
+        if self.is_stream:
+            self.commit(content)
+            return self._name
+        with OutputFile(f"{self._path}.partial", self._mode) as partial:
+            partial.commit(content)
+        return partial._name
+
+    def _replace(self, chunks: Iterable[bytes]) -> None:
+        with _draft(self._target, self._mode) as (fd, path):
+            with suppress(FileNotFoundError):
+                os.fchmod(fd, os.stat(self._target).st_mode & (self._mode | 0o111))
+            for chunk in chunks:
+                write_all(fd, chunk)
+            # Some file systems report a full disk only now.
+            os.close(os.dup(fd))
+            os.replace(path, self._target)
+
+
+class _Terminal(Protocol):
+    def isatty(self) -> bool:
+        ...
+
+    def write(self, text: str, /) -> object:
+        ...
+
+    def flush(self) -> object:
+        ...
+
+
+class Progress:
+    """A context that shows a percentage on a terminal, once the work has taken a while."""
+
+    _DELAY_SECONDS = 0.5
+
+    def __init__(self, label: str, stream: _Terminal | None) -> None:
+        self._label = label
+        self._stream = stream if stream and stream.isatty() else None
+        self._shown = ""
+        self._due = time.monotonic() + self._DELAY_SECONDS
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
+
+    def __call__(self, fraction: float) -> None:
+        line = f"{self._label}: {int(fraction * 100)}%"
+        if line != self._shown and time.monotonic() >= self._due:
+            self._show(line)
+
+    def clear(self) -> None:
+        """Leaves the line free for other output."""
+        if self._shown:
+            self._show("")
+
+    def _show(self, line: str) -> None:
+        if self._stream:
+            self._stream.write(f"\r{' ' * len(self._shown)}\r{line}")
+            self._stream.flush()
+            self._shown = line

@@ -1,0 +1,144 @@
+"""A recording and its processes. Nothing here replays anything."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import NamedTuple
+
+from usample import _native
+from usample.errors import Error
+
+_SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
+
+
+class Thread(NamedTuple):
+    """A thread, with its last name and the number of blocks that it ran."""
+
+    tid: int
+    name: str
+    blocks: int
+
+
+class Process(NamedTuple):
+    """A process, whose recorded range is [1 - blocks]."""
+
+    id: int
+    pid: int
+    parent: int | None
+    forked: bool  # If not, it started with an exec.
+    parent_time: int  # The time of that fork or exec, in the parent.
+    executable: str
+    command: list[str]
+    blocks: int
+    threads: int
+    ending: str  # "exited", "signalled", "executed", "killed" or "cut short".
+    ending_code: int  # The exit status or the signal.
+    stored_bytes: int
+
+    @property
+    def name(self) -> str:
+        """The base name of its command."""
+        first_word = self.command[0] if self.command else ""
+        return os.path.basename(first_word) or os.path.basename(self.executable) or "?"
+
+    def describe_ending(self) -> str:
+        """How it ended, in a few words."""
+        signal_name = _SIGNAL_NAMES.get(self.ending_code, f"signal {self.ending_code}")
+        return {
+            "exited": f"exited with status {self.ending_code}",
+            "signalled": f"killed by {signal_name}",
+            "executed": "executed another program",
+            "killed": "killed without notice",
+            "cut short": "still running when the recording stops",
+        }[self.ending]
+
+
+def _read_processes(log: _native.Log) -> list[Process]:
+    return [
+        Process(*row[:2], row[2] or None, *row[3:6], row[6].split("\0")[:-1], *row[7:])
+        for row in log.processes()
+    ]
+
+
+class Recording:
+    """An open recording. It no longer needs its path, and closes when it is dropped.
+
+    Separate debug files are looked for under `debug_directories`, a list joined by colons, or
+    else under /usr/lib/debug.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], debug_directories: str = "") -> None:
+        self.path = os.fspath(path)
+        self.log = _native.Log(os.fsencode(path), os.fsencode(debug_directories))
+        (
+            self.format,
+            self.complete,
+            self.started_at,  # In microseconds since 1970.
+            self.size,
+            self.mapped_files,
+            self.mapped_files_stored_bytes,
+        ) = self.log.summary()
+        self.processes = _read_processes(self.log)
+        self._warnings = self.log.warnings()
+
+    def fileno(self) -> int:
+        """The file's descriptor. Read it with pread."""
+        return self.log.fileno()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the recorder could not record."""
+        several = len(self.processes) > 1
+        return [
+            f"process {process}: {text}" if process and several else text
+            for process, text in self._warnings
+        ]
+
+    def likely_causes(self, process: Process) -> list[str]:
+        """The distinct warnings that may explain a divergence, those of the process first."""
+        ranked = sorted(self._warnings, key=lambda warning: warning[0] != process.id)
+        return list(dict.fromkeys(text for _, text in ranked))
+
+    def notes(self) -> list[str]:
+        """What the user should know about any result from this recording."""
+        if self.complete:
+            return []
+        return ["the recording was cut short, so the results stop where it does"]
+
+    def process(self, id: int) -> Process:
+        """The process with this number."""
+        count = len(self.processes)
+        if 1 <= id <= count:
+            return self.processes[id - 1]
+        known = {0: "it has none", 1: "its only process is 1"}.get(count, f"it has 1 to {count}")
+        raise Error(f"the recording has no process {id}; {known}")
+
+    def busiest_process(self) -> Process:
+        """The process with most blocks."""
+        if not any(process.blocks for process in self.processes):
+            raise Error("the recording stops before the program's first instruction; record again")
+        return max(self.processes, key=lambda process: process.blocks)
+
+    def threads(self, process: Process) -> list[Thread]:
+        """All the threads that the process had, in order of creation."""
+        return [
+            Thread(tid, name or process.name, blocks)
+            for tid, name, blocks in self.log.threads(process.id)
+        ]
+
+    def select(self, process: int | None = None, thread: int | None = None) -> list[Process]:
+        """All processes, or only the one with this number, or those that have this thread."""
+        chosen = self.processes if process is None else [self.process(process)]
+        if thread is None:
+            return chosen
+        chosen = [candidate for candidate in chosen if self._has_thread(candidate, thread)]
+        if not chosen:
+            owner = "the recording" if process is None else f"process {process}"
+            raise Error(f"{owner} has no thread {thread}; `usample info` lists the threads")
+        return chosen
+
+    def _has_thread(self, process: Process, tid: int) -> bool:
+        if process.threads <= 1:
+            return tid == process.pid
+        return any(thread.tid == tid for thread in self.threads(process))

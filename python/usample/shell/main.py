@@ -1,0 +1,97 @@
+"""The entry point: chooses a subcommand, and turns how it ends into a line and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from usample import __version__
+from usample.errors import Error, UsageError
+from usample.shell import gdb, info, replay, sample
+from usample.shell.options import tell
+
+_SUBCOMMANDS = {"replay": replay, "info": info, "sample": sample, "gdb": gdb}
+_STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
+
+class _Stopped(BaseException):
+    """A signal ends the command, which first cleans up."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="usample",
+        description="Record a program once, then profile and debug its replay.",
+        epilog="`usample COMMAND --help` describes a command.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"usample {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
+    commands.required = True
+    # The launcher runs this one itself.
+    commands.add_parser("record", help="Record a program and all its descendants.")
+    for name, module in _SUBCOMMANDS.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.configure(command)
+    return parser
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    raise _Stopped(number)
+
+
+def _handle_signals() -> None:
+    """Unlike ignored signals, handled ones are back to their default in a program that we run."""
+    for number in _STOPPING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    # The write then fails, which is dealt with where it happens.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: None)
+
+
+def _run(arguments: list[str]) -> None:
+    options, unknown = _build_parser().parse_known_args(arguments)
+    if options.command == "record":
+        raise UsageError("`record` must come first, as in `usample record PROGRAM`")
+    if unknown:
+        raise UsageError(f"unexpected {unknown[0]!r}; see `usample {options.command} --help`")
+    _SUBCOMMANDS[options.command].run(options)
+
+
+def main() -> int:
+    """Runs the command in sys.argv."""
+    try:
+        _handle_signals()
+        _run(sys.argv[1:])
+        return 0
+    except Error as error:
+        tell(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except MemoryError:
+        tell("out of memory")
+        return 1
+    except _Stopped as stopped:
+        number = stopped.number
+    except KeyboardInterrupt:
+        number = signal.SIGINT
+    except BrokenPipeError:
+        number = signal.SIGPIPE
+    # A shell script stops at Ctrl-C only if the command died of it.
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number

@@ -1,0 +1,73 @@
+"""What the subcommands that read a recording have in common."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import contextmanager, suppress
+from typing import Callable, Iterable, Iterator
+
+from usample.errors import Divergence, UsageError
+from usample.output import OutputFile, printable, write_all
+from usample.recording import Recording
+from usample.selection import only_process
+from usample.times import Time, parse_number, parse_range
+
+
+def number(minimum: int) -> Callable[[str], int]:
+    """A type for argparse."""
+
+    def parse(text: str) -> int:
+        try:
+            return parse_number(text, minimum)
+        except UsageError as error:
+            raise ArgumentTypeError(error) from None
+
+    return parse
+
+
+def add_common(parser: ArgumentParser, *, has_range: bool = True) -> None:
+    parser.add_argument("file", metavar="FILE", help="the recording")
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", help="write to OUT, whole or not at all (default: print)"
+    )
+    parser.add_argument(
+        "--process", metavar="N", type=number(0), help="only this process (default: all)"
+    )
+    parser.add_argument("--thread", metavar="TID", type=number(0), help="only this thread")
+    if has_range:
+        parser.add_argument(
+            "--range", metavar="START:END", help="only these times, as in 1,000:end or 25%%:75%%"
+        )
+
+
+def chosen_range(recording: Recording, options: Namespace) -> tuple[Time | None, Time | None]:
+    if options.range is None:
+        return None, None
+    process = only_process(recording.select(options.process, options.thread))
+    return parse_range(options.range, process.blocks)
+
+
+@contextmanager
+def chosen_output(recording: Recording, options: Namespace) -> Iterator[OutputFile]:
+    with OutputFile(None if options.output == "-" else options.output) as output:
+        output.refuse_to_replace(recording.fileno())
+        yield output
+
+
+def tell(*notes: str) -> None:
+    """Prints notes or errors, a line each."""
+    for note in notes:
+        with suppress(OSError):
+            write_all(2, os.fsencode(f"usample: {printable(note)}\n"))
+
+
+def deliver(
+    output: OutputFile, result: str | Iterable[bytes], divergence: Divergence | None
+) -> None:
+    """Writes a result. If a divergence cut it short, sets it apart and raises the divergence."""
+    if not divergence:
+        output.commit(result)
+        return
+    tell(f"the results up to the divergence went to {output.commit_partial(result)}")
+    raise divergence

@@ -1,0 +1,79 @@
+"""Times, ranges and counts, as users write and read them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from usample.errors import UsageError
+
+MAX_NUMBER = 2**64 - 1
+# Far more than any number in range needs, and few enough to convert at once.
+_MAX_LENGTH = 100
+
+# Commas must make groups of three: `1,5` may mean one and a half.
+_NUMBER = re.compile(r"[0-9]+(_[0-9]+)*|[1-9][0-9]{0,2}(,[0-9]{3})+")
+_PERCENTAGE = re.compile(r"(?=\.?[0-9])([0-9]*)(?:\.([0-9]+))?%")
+_TIME = re.compile(r"([^:]+)(?::0x([0-9a-f]{1,16}))?")
+_RANGE_COLON = re.compile(r":(?!0[xX])")
+
+
+class Time(NamedTuple):
+    """The start of a block or, if `pc` is not 0, the instruction at that address in it."""
+
+    block: int
+    pc: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.block:,}:{self.pc:#x}" if self.pc else f"{self.block:,}"
+
+
+def format_range(blocks: int) -> str:
+    """The recorded range of a process with so many blocks."""
+    return f"[1 - {blocks:,}]"
+
+
+def _read_number(word: str) -> int | None:
+    if len(word) > _MAX_LENGTH or not _NUMBER.fullmatch(word):
+        return None
+    return int(word.replace(",", ""))
+
+
+def _read_block(word: str, blocks: int) -> int | None:
+    if word in ("start", "end"):
+        return 1 if word == "start" else blocks
+    percentage = _PERCENTAGE.fullmatch(word)
+    if not percentage or len(word) > _MAX_LENGTH:
+        return _read_number(word)
+    whole, decimals = percentage.groups("")
+    return max(1, blocks * int(whole + decimals) // int("100" + "0" * len(decimals)))
+
+
+def parse_number(text: str, minimum: int = 0) -> int:
+    """A whole number, which may have commas or underscores."""
+    number = _read_number(text.strip())
+    if number is None or number < minimum:
+        raise UsageError(f"expected a whole number of at least {minimum}, not {text!r}")
+    if number > MAX_NUMBER:
+        raise UsageError(f"{text!r} is too large; the limit is {MAX_NUMBER:,}")
+    return number
+
+
+def parse_time(text: str, blocks: int) -> Time:
+    """A time in a process with so many blocks. It may lie outside the recorded range."""
+    parts = _TIME.fullmatch(text.strip().lower())
+    block = _read_block(parts[1], blocks) if parts else None
+    if not parts or block is None:
+        raise UsageError(
+            f"{text!r} is not a time; write one like 1234567, 1,234,567, 25%, start or end"
+        )
+    return Time(block, int(parts[2] or "0", 16))
+
+
+def parse_range(text: str, blocks: int) -> tuple[Time, Time]:
+    """START:END, both included. A side that is left empty is that end of the process."""
+    sides = [side.strip() for side in _RANGE_COLON.split(text)]
+    if len(sides) != 2:
+        raise UsageError(f"{text!r} is not a range; write START:END, like 1,000:end or 25%:75%")
+    start, end = parse_time(sides[0] or "start", blocks), parse_time(sides[1] or "end", blocks)
+    return start, end
