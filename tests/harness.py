@@ -102,7 +102,8 @@ def build(source, *flags, compiler=None, name=None):
     source = TESTS / source
     command = [compiler or COMPILERS[source.suffix], "-O2", "-g", "-D_GNU_SOURCE", f"-I{GUESTS}"]
     command += [str(word) for word in (source, *flags)]
-    inputs = [source, *sorted({*source.parent.glob("*.h"), *GUESTS.glob("*.h")})]
+    folders = {source.parent, *(Path(word[2:]) for word in command if word.startswith("-I"))}
+    inputs = [source, *sorted(header for folder in folders for header in folder.glob("*.h"))]
     inputs += [flag for flag in flags if isinstance(flag, Path) and flag.is_file()]
     program = _cached_path(name or source.stem, command, [path.read_bytes() for path in inputs])
     if not program.exists():
