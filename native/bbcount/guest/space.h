@@ -20,7 +20,6 @@ enum mapping_flag {
     MAPPING_GROWS_DOWN = 1 << 16,
     MAPPING_ROOM_TO_GROW = 1 << 17, /* Mapped ahead of time, below one that grows down. */
     MAPPING_SYSTEM_V = 1 << 18,     /* From shmat. */
-    MAPPING_NEVER_EXECUTABLE = 1 << 19,
     MAPPING_ALIASED = 1 << 20, /* A replay holds it in memory that is really shared. */
 };
 

@@ -1,0 +1,72 @@
+#include "bbcount/record/mappings.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/record/memory/effects.h"
+#include "bbcount/record/memory/growth.h"
+#include "bbcount/record/memory/handlers.h"
+#include "bbcount/record/memory/map.h"
+#include "bbcount/record/memory/objects.h"
+
+static int64_t record_mmap(const struct syscall *call)
+{
+    return memory_map(&(struct map_request){
+        .address = call->arguments[0],
+        .length = call->arguments[1],
+        .protection = (int)call->arguments[2],
+        .flags = (int)call->arguments[3],
+        .fd = (int)call->arguments[4],
+        .offset = call->arguments[5],
+    });
+}
+
+static int64_t record_munmap(const struct syscall *call)
+{
+    return memory_unmap(call->arguments[0], call->arguments[1]);
+}
+
+static int64_t record_mprotect(const struct syscall *call)
+{
+    return memory_protect(call->arguments[0], call->arguments[1], call->arguments[2]);
+}
+
+/* The guest can allocate no keys, so the only valid one is "none". */
+static int64_t record_pkey_mprotect(const struct syscall *call)
+{
+    return (int)call->arguments[3] == -1 ? record_mprotect(call) : -EINVAL;
+}
+
+static int64_t record_brk(const struct syscall *call)
+{
+    return (int64_t)growth_move_break(call->arguments[0]);
+}
+
+call_family memory_calls = {
+    [__NR_mmap] = record_mmap,
+    [__NR_munmap] = record_munmap,
+    [__NR_mprotect] = record_mprotect,
+    [__NR_pkey_mprotect] = record_pkey_mprotect,
+    [__NR_brk] = record_brk,
+    [__NR_mremap] = record_mremap,
+    [__NR_remap_file_pages] = record_remap_file_pages,
+    [__NR_madvise] = record_madvise,
+    [__NR_shmat] = record_shmat,
+    [__NR_shmdt] = record_shmdt,
+};
+
+void mappings_after_fork(void)
+{
+    FOR_EACH_PART(part, 0, USER_SPACE_END) {
+        if (!(part.flags & (MAPPING_DONT_FORK | MAPPING_WIPE_ON_FORK)))
+            continue;
+        guest_will_change(part.start, part.end - part.start);
+        if (part.flags & MAPPING_DONT_FORK)
+            effect_unmapped(part.start, part.end);
+        else
+            effect_zeroed(part.start, part.end);
+    }
+    objects_after_fork();
+}

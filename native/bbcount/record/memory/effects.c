@@ -1,0 +1,80 @@
+#include "bbcount/record/memory/effects.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/pages.h"
+#include "bbcount/kernel/syscall.h"
+#include "bbcount/record/journal.h"
+
+void effect_mapped(const struct mapping *mapping)
+{
+    struct mapping added = mapping_at(mapping, mapping->start, mapping->end);
+    space_add(&added);
+    journal_effect(&(struct record){
+        .kind = RECORD_MAP,
+        .map = {.address = added.start,
+                .length = added.end - added.start,
+                .protection = added.protection,
+                .flags = added.flags & MAPPING_LOGGED_FLAGS,
+                .blob = added.blob,
+                .blob_offset = added.blob_offset,
+                .object = added.object,
+                .offset = added.offset},
+        .bytes = added.name,
+        .size = strlen(added.name),
+    });
+}
+
+void effect_unmapped(uint64_t start, uint64_t end)
+{
+    space_remove(start, end);
+    journal_effect(&(struct record){.kind = RECORD_UNMAP, .unmap = {start, end - start}});
+}
+
+void effect_protected(uint64_t start, uint64_t end, int protection)
+{
+    space_protect(start, end, protection);
+    journal_effect(
+        &(struct record){.kind = RECORD_PROTECT, .protect = {start, end - start, protection}});
+}
+
+void effect_moved(uint64_t start, uint64_t end, uint64_t destination)
+{
+    space_move(start, end, destination);
+    journal_effect(
+        &(struct record){.kind = RECORD_MOVE, .move = {start, end - start, destination}});
+}
+
+void effect_zeroed(uint64_t start, uint64_t end)
+{
+    if (start < end)
+        journal_effect(&(struct record){.kind = RECORD_ZERO, .zero = {start, end - start}});
+}
+
+void effect_filled(uint64_t start, uint64_t end)
+{
+    if (!journal_feed()->ring)
+        return;
+    char page[PAGE_BYTES];
+    for (uint64_t address = start; address < end; address += PAGE_BYTES) {
+        if (!guest_peek(address, page, sizeof(page)))
+            return;
+        if (page_is_zero(page))
+            continue;
+        journal_effect(&(struct record){
+            .kind = RECORD_MEMORY, .memory = {address}, .bytes = page, .size = sizeof(page)});
+    }
+}
+
+void effect_maybe_unmapped(uint64_t start, uint64_t end)
+{
+    FOR_EACH_PART(part, start, end) {
+        if (KERNEL(msync, part.start, part.end - part.start, MS_ASYNC) == -ENOMEM)
+            effect_unmapped(part.start, part.end);
+    }
+}

@@ -1,0 +1,142 @@
+#include "bbcount/record/memory/growth.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/pages.h"
+#include "bbcount/kernel/syscall.h"
+#include "bbcount/record/mappings.h"
+#include "bbcount/record/memory/map.h"
+#include "bbcount/record/memory/placement.h"
+
+#define DEFAULT_STACK_BYTES (8UL << 20)
+
+static struct {
+    uint64_t heap_start, heap_end;
+    uint64_t stack_start;
+} growth;
+
+void growth_start_heap(uint64_t address)
+{
+    growth.heap_start = growth.heap_end = address;
+}
+
+static bool grow_heap(uint64_t start, uint64_t end)
+{
+    /* The kernel keeps a page between the heap and the next mapping. */
+    if (!space_is_free(start, end + PAGE_BYTES))
+        return false;
+    return !is_failure(memory_map(&(struct map_request){
+        .address = start,
+        .length = end - start,
+        .protection = PROT_READ | PROT_WRITE,
+        .flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+        .fd = -1,
+        .name = "[heap]",
+    }));
+}
+
+uint64_t growth_move_break(uint64_t address)
+{
+    if (address < growth.heap_start || address > USER_SPACE_END)
+        return growth.heap_end;
+    uint64_t old_end = PAGE_UP(growth.heap_end), new_end = PAGE_UP(address);
+    bool moved = true;
+    if (new_end > old_end)
+        moved = grow_heap(old_end, new_end);
+    else if (new_end < old_end)
+        moved = !space_is_free(new_end, old_end) && memory_unmap(new_end, old_end - new_end) == 0;
+    if (moved)
+        growth.heap_end = address;
+    return growth.heap_end;
+}
+
+static uint64_t soft_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+/* Unlike the kernel's stack, all of this one counts against the other limits, used or not. */
+static uint64_t stack_size(void)
+{
+    uint64_t share = MIN(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)) / 8;
+    uint64_t most = MIN(MAX(share, DEFAULT_STACK_BYTES), MAX_STACK_BYTES);
+    return PAGE_DOWN(MIN(soft_limit(RLIMIT_STACK), most));
+}
+
+/* Maps up to `size` bytes that end at `like->start`: less if the kernel will not promise so much.
+ * Returns their start, or a negative error number. */
+static int64_t map_below(const struct mapping *like, uint64_t size, uint64_t least_size)
+{
+    for (;; size = MAX(PAGE_DOWN(size / 2), least_size)) {
+        int64_t result = memory_map(&(struct map_request){
+            .address = like->start - size,
+            .length = size,
+            .protection = like->protection,
+            .flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE | MAP_STACK,
+            .fd = -1,
+            .name = like->name,
+            .notes = like->flags,
+        });
+        if (!is_failure(result) || size <= least_size)
+            return result;
+    }
+}
+
+int growth_map_stack(uint64_t least_size, int protection)
+{
+    struct mapping top = {.start = STACK_WINDOW_END,
+                          .protection = protection,
+                          .flags = MAPPING_GROWS_DOWN,
+                          .name = "[stack]"};
+    int64_t start = map_below(&top, MAX(stack_size(), least_size), least_size);
+    if (is_failure(start))
+        return (int)start;
+    growth.stack_start = start;
+    return 0;
+}
+
+void mappings_stack_limit_changed(void)
+{
+    uint64_t wanted_start = STACK_WINDOW_END - stack_size();
+    const struct mapping *lowest = space_find(growth.stack_start);
+    if (!lowest || wanted_start >= growth.stack_start)
+        return;
+    struct mapping like = mapping_at(lowest, growth.stack_start, lowest->end);
+    int64_t start = map_below(&like, growth.stack_start - wanted_start, PAGE_BYTES);
+    if (!is_failure(start))
+        growth.stack_start = start;
+}
+
+uint64_t growth_room(void)
+{
+    return MIN(stack_size(), 16 * DEFAULT_STACK_BYTES) & -HUGE_PAGE_BYTES;
+}
+
+void growth_add_room(const struct mapping *mapping)
+{
+    uint64_t length = mapping->end - mapping->start;
+    if (length >= growth_room())
+        return;
+    for (uint64_t room = growth_room() - length; room > 0; room = PAGE_DOWN(room / 2)) {
+        uint64_t needed = room + STACK_GAP_BYTES;
+        if (mapping->start > needed && placement_grants(mapping->start - needed, needed)) {
+            struct mapping like = *mapping;
+            like.flags |= MAPPING_ROOM_TO_GROW;
+            map_below(&like, room, room);
+            return;
+        }
+    }
+}
+
+uint64_t growth_start_of_room(uint64_t address)
+{
+    const struct mapping *mapping = space_find(address);
+    if (!mapping || mapping->start != address || !(mapping->flags & MAPPING_GROWS_DOWN))
+        return address;
+    const struct mapping *below = space_find(address - 1);
+    return below && (below->flags & MAPPING_ROOM_TO_GROW) ? below->start : address;
+}

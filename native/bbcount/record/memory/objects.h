@@ -1,0 +1,28 @@
+/* The files and shared memory behind the guest's mappings. Each has a number, which is the
+ * `object` of its mappings. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "bbcount/guest/space.h"
+
+/* For new anonymous shared memory. */
+uint64_t object_new(void);
+uint64_t object_of_segment(int segment_id);
+
+/* Gives a new mapping of that regular file its object, name and blob. Call it once the real
+ * mapping exists, and before it is in the space. */
+void object_describe_file(struct mapping *mapping, int fd, const struct stat *status);
+
+/* Logs a mapping that has come to show its object afresh, with no descriptor at hand. */
+void object_show(const struct mapping *mapping);
+
+/* Logs that the part of its object that a shared mapping shows has become a hole. */
+void object_punched(const struct mapping *mapping);
+
+/* For a mapping that is new or newly writable: warns if stores will show where a replay cannot
+ * follow them. */
+void object_check_sharing(const struct mapping *mapping);
+
+/* In a forked child: warns if the parent can write any of its memory. */
+void objects_after_fork(void);

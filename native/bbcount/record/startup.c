@@ -1,0 +1,200 @@
+#include "bbcount/record/startup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/pages.h"
+#include "bbcount/kernel/syscall.h"
+#include "bbcount/loader/stack.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/memory/effects.h"
+#include "bbcount/record/memory/growth.h"
+#include "bbcount/record/memory/map.h"
+#include "bbcount/record/memory/placement.h"
+#include "bbcount/record/memory/vdso.h"
+
+/* A heap that could not grow this far after its program's image starts elsewhere. */
+#define LEAST_HEAP_BYTES (64UL << 20)
+#define THREAD_NAME_BYTES 16
+
+struct loaded {
+    struct image image;
+    uint64_t bias; /* What was added to its addresses. */
+};
+
+static struct error *check_result(int64_t result, const char *what)
+{
+    return is_failure(result) ? error_new("cannot map %s: %s", what, strerror((int)-result)) : NULL;
+}
+
+static int protection_of(const Elf64_Phdr *segment)
+{
+    return (segment->p_flags & PF_R ? PROT_READ : 0) | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
+static struct error *load_segment(int fd, const Elf64_Phdr *segment, uint64_t bias)
+{
+    uint64_t start = bias + segment->p_vaddr;
+    uint64_t file_end = start + segment->p_filesz, end = start + segment->p_memsz;
+    struct map_request request = {.address = PAGE_DOWN(start),
+                                  .protection = protection_of(segment),
+                                  .flags = MAP_PRIVATE | MAP_FIXED,
+                                  .fd = fd};
+    if (file_end > start) {
+        request.length = PAGE_UP(file_end) - request.address;
+        request.offset = PAGE_DOWN(segment->p_offset);
+        TRY(check_result(memory_map(&request), "a segment"));
+        if (end > file_end && (request.protection & PROT_WRITE)) {
+            memset(guest_pointer(file_end), 0, PAGE_UP(file_end) - file_end);
+            effect_zeroed(file_end, PAGE_UP(file_end));
+        }
+        request.address = PAGE_UP(file_end);
+    }
+    if (end == start || PAGE_UP(end) == request.address)
+        return NULL;
+    /* The kernel makes these pages writable, whatever the segment says. */
+    request.protection |= PROT_READ | PROT_WRITE;
+    request.length = PAGE_UP(end) - request.address;
+    request.flags |= MAP_ANONYMOUS;
+    request.offset = 0;
+    return check_result(memory_map(&request), "a segment");
+}
+
+static struct error *load_image(int fd, struct loaded *out)
+{
+    struct image *image = &out->image;
+    int result = image_read(fd, image);
+    if (result < 0)
+        return error_new("%s", strerror(-result));
+    if (image->unsupported)
+        return error_new("it is %s", image->unsupported);
+
+    if (!image->is_fixed) {
+        uint64_t aligned_start = image->start & -image->alignment;
+        uint64_t address = placement_pick(PLACE_IMAGE, image->end - aligned_start, image->alignment);
+        TRY(check_result(address ? 0 : -ENOMEM, "its segments"));
+        out->bias = address - aligned_start;
+    }
+    ARRAY_FOR_EACH(segment, &image->segments)
+        TRY(load_segment(fd, segment, out->bias));
+    return NULL;
+}
+
+static struct error *load_loader(const char *path, struct loaded *out)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno("cannot open the loader %s", path);
+    struct error *error = load_image(fd, out);
+    return error ? error_wrap(error, "cannot load the loader %s", path) : NULL;
+}
+
+static uint64_t heap_start(const struct image *program)
+{
+    bool follows = program->is_fixed && placement_grants(program->end, LEAST_HEAP_BYTES);
+    return follows ? program->end : HIGH_WINDOW_START;
+}
+
+static struct error *install_stack(const struct initial_stack *stack, bool executable)
+{
+    size_t size = STACK_WINDOW_END - stack->pointer;
+    int protection = PROT_READ | PROT_WRITE | (executable ? PROT_EXEC : 0);
+    TRY(check_result(growth_map_stack(PAGE_UP(size), protection), "the stack"));
+    ASSERT(journal_write(stack->pointer, stack->bytes, size));
+    journal_effect(&(struct record){.kind = RECORD_AUXV,
+                                    .auxv = {stack->auxv},
+                                    .bytes = guest_pointer(stack->auxv),
+                                    .size = stack->auxv_end - stack->auxv});
+    journal_register(GUEST_RSP, stack->pointer);
+    return NULL;
+}
+
+static void name_process(const char *filename)
+{
+    const char *name = basename(filename);
+    prctl(PR_SET_NAME, name);
+    journal_effect(&(struct record){.kind = RECORD_THREAD_NAME,
+                                    .thread_name = {gettid()},
+                                    .bytes = name,
+                                    .size = strnlen(name, THREAD_NAME_BYTES - 1)});
+}
+
+/* Makes /proc/PID/{cmdline,environ,auxv,stat} the guest's, for other processes too. This needs no
+ * privilege, but a kernel with checkpoint and restore. */
+static void describe_to_kernel(const struct loaded *program, const struct initial_stack *stack)
+{
+    /* The kernel's break stays the engine's own. */
+    uint64_t engine_break = (uint64_t)sbrk(0);
+    struct prctl_mm_map map = {
+        .start_code = UINT64_MAX,
+        .start_brk = engine_break - mallinfo2().arena,
+        .brk = engine_break,
+        .start_stack = stack->pointer,
+        .arg_start = stack->arguments,
+        .arg_end = stack->environment,
+        .env_start = stack->environment,
+        .env_end = stack->environment_end,
+        .auxv = guest_pointer(stack->auxv),
+        .auxv_size = stack->auxv_end - stack->auxv,
+        .exe_fd = -1,
+    };
+    ARRAY_FOR_EACH(segment, &program->image.segments) {
+        uint64_t start = program->bias + segment->p_vaddr, end = start + segment->p_filesz;
+        if (segment->p_flags & PF_X) {
+            map.start_code = MIN(map.start_code, start);
+            map.end_code = MAX(map.end_code, end);
+        }
+        map.start_data = MAX(map.start_data, start);
+        map.end_data = MAX(map.end_data, end);
+    }
+    prctl(PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map), 0);
+}
+
+static struct error *load(const struct startup *startup, struct loaded *program,
+                          struct loaded *loader)
+{
+    TRY(load_image(startup->fd, program));
+    growth_start_heap(heap_start(&program->image));
+    const struct loaded *first_to_run = program;
+    if (program->image.interpreter[0]) {
+        TRY(load_loader(program->image.interpreter, loader));
+        first_to_run = loader;
+    }
+    int64_t vdso = vdso_map();
+    TRY(check_result(vdso, "the vDSO"));
+
+    struct initial_stack stack = stack_build(&(struct stack_request){
+        .top = STACK_WINDOW_END,
+        .filename = startup->filename,
+        .arguments = startup->arguments,
+        .environment = startup->environment,
+        .program = &program->image,
+        .program_bias = program->bias,
+        .loader_bias = loader->bias,
+        .vdso = vdso,
+    });
+    struct error *error = install_stack(&stack, program->image.executable_stack);
+    free(stack.bytes);
+    TRY(error);
+    journal_register(GUEST_RIP, first_to_run->bias + first_to_run->image.entry);
+    name_process(startup->filename);
+    describe_to_kernel(program, &stack);
+    return NULL;
+}
+
+struct error *startup_load(const struct startup *startup)
+{
+    struct loaded program = {0}, loader = {0};
+    placement_use_far_code(startup->far_code);
+    struct error *error = load(startup, &program, &loader);
+    image_release(&program.image);
+    image_release(&loader.image);
+    return error ? error_wrap(error, "cannot load %s", startup->filename) : NULL;
+}
