@@ -20,7 +20,7 @@ enum mapping_flag {
     MAPPING_GROWS_DOWN = 1 << 16,
     MAPPING_ROOM_TO_GROW = 1 << 17, /* Mapped ahead of time, below one that grows down. */
     MAPPING_SYSTEM_V = 1 << 18,     /* From shmat. */
-    MAPPING_ALIASED = 1 << 20, /* A replay holds it in memory that is really shared. */
+    MAPPING_ALIASED = 1 << 20,      /* A replay holds it in memory that is really shared. */
 };
 
 struct mapping {
@@ -39,17 +39,17 @@ const struct mapping *space_find(uint64_t address);
 const struct mapping *space_next(uint64_t address);
 
 /* Over the mappings that overlap [from, to). The space must not change meanwhile. */
-#define FOR_EACH_MAPPING(mapping, from, to)                                                  \
-    for (const struct mapping *mapping = space_next(from); mapping && mapping->start < (to); \
-         mapping = space_next(mapping->end))
+#define FOR_EACH_MAPPING(item, from, to)                                            \
+    for (const struct mapping *item = space_next(from); item && item->start < (to); \
+         item = space_next(item->end))
 
 /* The mappings of an object other than 0, in no order. Each step takes constant time. */
 const struct mapping *space_first_of_object(uint64_t object);
 const struct mapping *space_next_of_object(const struct mapping *mapping);
 
-#define FOR_EACH_MAPPING_OF(mapping, object)                                     \
-    for (const struct mapping *mapping = space_first_of_object(object); mapping; \
-         mapping = space_next_of_object(mapping))
+#define FOR_EACH_MAPPING_OF(item, object)                                  \
+    for (const struct mapping *item = space_first_of_object(object); item; \
+         item = space_next_of_object(item))
 
 /* Whether none of the range is mapped, and whether all of it is. */
 bool space_is_free(uint64_t start, uint64_t end);

@@ -78,7 +78,8 @@ static struct error *load_image(int fd, struct loaded *out)
 
     if (!image->is_fixed) {
         uint64_t aligned_start = image->start & -image->alignment;
-        uint64_t address = placement_pick(PLACE_IMAGE, image->end - aligned_start, image->alignment);
+        uint64_t address =
+            placement_pick(PLACE_IMAGE, image->end - aligned_start, image->alignment);
         TRY(check_result(address ? 0 : -ENOMEM, "its segments"));
         out->bias = address - aligned_start;
     }

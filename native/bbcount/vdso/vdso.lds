@@ -12,7 +12,7 @@ SECTIONS
     .note : { *(.note.gnu.build-id) } :text :note
     .eh_frame_hdr : { *(.eh_frame_hdr) } :text :eh_frame_hdr
     .eh_frame : { KEEP(*(.eh_frame)) } :text
-    .text : { *(.text) }
+    .text : { *(.text) } :text
     /DISCARD/ : { *(.note.gnu.property) *(.data) *(.bss) }
 }
 

@@ -154,8 +154,9 @@ int64_t memory_map(const struct map_request *request)
         .offset = request->offset,
         .name = request->name ? request->name : "",
     };
-    int result = request->flags & MAP_AT_ADDRESS ? map_where_told(request, &mapping)
-                                                 : map_anywhere(request, &file, page_size, &mapping);
+    int result = request->flags & MAP_AT_ADDRESS
+                     ? map_where_told(request, &mapping)
+                     : map_anywhere(request, &file, page_size, &mapping);
     if (result < 0)
         return result;
     log_mapping(request, &file, &mapping);
