@@ -1,0 +1,60 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <fcntl.h>
+
+#include "bbcount/record/handoff.h"
+
+static void every_string_survives_and_none_is_a_variable(void **state)
+{
+    (void)state;
+    char *environment[] = {"LD_PRELOAD=x.so",   "A=1", "A=2", "", "=",
+                           "USAMPLE_HANDOFF=1", "\n",  NULL};
+    AUTO_CLOSE int fd = open("/", O_PATH | O_CLOEXEC);
+    struct handoff sent = {-1,        fd, OPTION_FAR_CODE, 7,          UINT64_MAX,
+                           1UL << 63, "", " a b\n",        environment};
+    char **packed = handoff_pack(&sent);
+    assert_int_equal(fcntl(fd, F_GETFD), 0);
+    char **own = environ;
+    environ = packed;
+    const char *preload = getenv("LD_PRELOAD");
+    environ = own;
+    assert_null(preload);
+
+    struct handoff received;
+    assert_true(handoff_unpack(packed, &received));
+    assert_int_equal(received.socket, -1);
+    assert_int_equal(received.executable, fd);
+    assert_int_equal(received.options, sent.options);
+    assert_int_equal(received.parent, sent.parent);
+    assert_int_equal(received.parent_time, sent.parent_time);
+    assert_int_equal(received.signal_mask, sent.signal_mask);
+    assert_string_equal(received.streams, sent.streams);
+    assert_string_equal(received.filename, sent.filename);
+    for (size_t index = 0; environment[index]; index++)
+        assert_string_equal(received.environment[index], environment[index]);
+    assert_null(received.environment[COUNT_OF(environment) - 1]);
+    free((void *)received.environment);
+    handoff_free(packed);
+}
+
+static void an_ordinary_environment_is_no_handoff(void **state)
+{
+    (void)state;
+    struct handoff handoff;
+    assert_false(handoff_unpack((char *[]){NULL}, &handoff));
+    assert_false(handoff_unpack((char *[]){"A=1", "B=2", "C=3", "D=4", NULL}, &handoff));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_string_survives_and_none_is_a_variable),
+        cmocka_unit_test(an_ordinary_environment_is_no_handoff),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
