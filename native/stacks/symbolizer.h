@@ -11,7 +11,15 @@
  * symbolizer. The texts are valid UTF-8 and cannot break a line of folded stacks. */
 struct function {
     const char *name;
-    const char *module; /* A file's base name, or "" for what is in no file. */
+    const char *module;   /* A file's base name, or "" for what is in no file. */
+    uint32_t name_number; /* From 1. Equal for equal names, whatever the module. */
+};
+
+/* What one frame shows as. It lasts as long as the symbolizer. */
+struct named_frame {
+    bool is_main; /* In the program's main function. */
+    size_t count;
+    const struct function *functions[]; /* Its own, then those inlined there, inward. */
 };
 
 struct symbolizer;
@@ -20,3 +28,16 @@ struct symbolizer;
  * colons; NULL means /usr/lib/debug. */
 struct symbolizer *symbolizer_new(struct log *log, const char *debug_directories);
 void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Where frames can be. It belongs to the symbolizer. */
+struct code_source;
+
+struct code_source *symbolizer_module(struct symbolizer *symbolizer,
+                                      const struct module_identity *identity);
+/* All that is in no ELF file, in one of the recording's processes. */
+struct code_source *symbolizer_generated_code(struct symbolizer *symbolizer, uint32_t process);
+
+const struct named_frame *symbolizer_name(struct symbolizer *symbolizer, struct code_source *source,
+                                          uint64_t place);
+/* For a frame that stands for no code. The name may be any text. */
+const struct function *symbolizer_label(struct symbolizer *symbolizer, const char *name);

@@ -1,0 +1,35 @@
+/* What a batch of samples holds: whole entries. A sample is BEGIN, the frames in which it differs
+ * from the sample before, and END. It may span batches. */
+#pragma once
+
+#include <stdint.h>
+
+enum sample_entry_kind {
+    SAMPLE_MODULE, /* Defines the next module's number. The bytes of its path follow. */
+    SAMPLE_BEGIN,
+    SAMPLE_FRAME, /* From the outermost inward. */
+    SAMPLE_END,
+};
+
+struct sample_entry {
+    uint32_t kind;
+    union {
+        struct {
+            uint32_t blob, path_size, is_program;
+        } module;
+        struct __attribute__((packed)) {
+            uint64_t shared_frames; /* None if the truncation differs. */
+            uint32_t truncation;
+        } begin;
+        struct __attribute__((packed)) {
+            uint64_t place;
+            uint32_t module : 31, delivers_signal : 1;
+        } frame;
+        struct __attribute__((packed)) {
+            uint64_t time;
+            int32_t tid;
+        } end;
+    };
+};
+
+_Static_assert(sizeof(struct sample_entry) == 16, "an entry has no padding");

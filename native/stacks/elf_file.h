@@ -1,0 +1,50 @@
+/* An x86-64 ELF file, from a recording or from the disk. Of a recording's file only the parts that
+ * are asked for are read, so take its contents through these functions and not from libelf.
+ * Addresses are those that the file was linked at. What is damaged or absent gives NULL. */
+#pragma once
+
+#include <gelf.h>
+
+#include "replaylog/log.h"
+#include "support/array.h"
+#include "support/map.h"
+
+struct elf_file {
+    Elf *elf;
+    Elf64_Ehdr header;
+    ARRAY(Elf64_Phdr) segments;
+    uint8_t *image;
+    size_t size;
+    char *path;      /* Of a file on the disk, whose image is whole. */
+    struct log *log; /* Of any other. */
+    uint32_t blob;
+    struct map loaded_pieces;
+};
+
+struct elf_file *elf_file_from_blob(struct log *log, uint32_t blob);
+/* Opens regular files only. */
+struct elf_file *elf_file_from_path(const char *path);
+void elf_file_close(struct elf_file *file);
+
+#define FOR_EACH_SECTION(section, file) \
+    for (Elf_Scn *section = NULL; (section = elf_nextscn((file)->elf, section));)
+
+/* Zeroed if the section is NULL or its header is damaged. */
+Elf64_Shdr elf_section_header(Elf_Scn *section);
+/* "" if it has none. */
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section);
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+Elf_Scn *elf_file_section_at(const struct elf_file *file, uint64_t address);
+/* Makes the section's bytes available to libelf and libdw. */
+bool elf_file_load_section(struct elf_file *file, Elf_Scn *section);
+/* Decompressed. The section may be NULL. */
+Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section);
+
+/* The loaded segment that holds the address. */
+const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+/* Up to `*size` bytes at an address; sets how many there are. */
+const uint8_t *elf_file_bytes_at(struct elf_file *file, uint64_t address, size_t *size);
+/* The address at which a byte of the file is loaded. */
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+/* The address of the first loaded page. */
+uint64_t elf_file_base(const struct elf_file *file);

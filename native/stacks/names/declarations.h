@@ -1,0 +1,13 @@
+/* What the debug information calls a function or an inlined call of one. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+/* The name of its symbol if that differs from its name in the source, or NULL. */
+const char *declared_symbol(Dwarf_Die *function);
+/* Its name in the source, after its namespaces and classes, as GDB shows a function that has no
+ * mangled name. To be freed; NULL if it has none. */
+char *declared_name(Dwarf_Die *function);
+/* Whether it is the `main` of a language, such as Rust, that gives that function another symbol. */
+bool is_declared_main(Dwarf_Die *function);

@@ -1,0 +1,213 @@
+#include "stacks/names/module_names.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+
+#include "stacks/names/debug_files.h"
+#include "stacks/names/declarations.h"
+#include "stacks/names/scopes.h"
+#include "stacks/names/spelling.h"
+#include "stacks/names/stubs.h"
+#include "stacks/names/symbols.h"
+#include "stacks/unwind_table.h"
+
+/* How glibc's calls to itself are named. */
+#define INTERNAL_PREFIX "__GI_"
+
+struct module_names {
+    char *base_name;
+    struct elf_file *file, *debug_file;
+    struct symbols symbols;
+    struct scopes *scopes;
+    struct map entry_names;    /* From a debug entry's address in memory to its name. */
+    struct unwind_table table; /* Read at first need. */
+    uint64_t main_address;
+};
+
+struct module_names *module_names_open(struct elf_file *file, const char *path,
+                                       const char *debug_directories)
+{
+    struct module_names *module = allocate(sizeof(*module));
+    module->base_name = format_text("%s", basename(path));
+    module->file = file;
+    if (!file)
+        return module;
+    module->main_address = find_main_from_entry(file);
+    symbols_add(&module->symbols, file);
+    module->scopes = scopes_open(file, path, debug_directories);
+    if (!elf_file_section(file, ".debug_info"))
+        module->debug_file = debug_file_open(file, path, debug_directories);
+    if (module->debug_file) {
+        symbols_add(&module->symbols, module->debug_file);
+        scopes_close(module->scopes);
+        module->scopes =
+            scopes_open(module->debug_file, module->debug_file->path, debug_directories);
+    }
+    symbols_index(&module->symbols);
+    return module;
+}
+
+void module_names_close(struct module_names *module)
+{
+    MAP_FOR_EACH(entry, &module->entry_names)
+        free((char *)entry->value);
+    map_free(&module->entry_names);
+    unwind_table_free(&module->table);
+    scopes_close(module->scopes);
+    symbols_free(&module->symbols);
+    elf_file_close(module->debug_file);
+    elf_file_close(module->file);
+    free(module->base_name);
+    free(module);
+}
+
+static const char *without_internal_prefix(const char *name)
+{
+    size_t length = strlen(INTERNAL_PREFIX);
+    return strncmp(name, INTERNAL_PREFIX, length) == 0 ? name + length : name;
+}
+
+/* The name to show for a function that is known as `name`. `here` is the symbol at its address,
+ * or NULL where it is inlined. A clone or an inlined copy has no aliases, but its original may. */
+static char *public_name(struct module_names *module, const char *name, const struct symbol *here)
+{
+    AUTO_FREE char *plain = without_suffixes(name);
+    if (is_mangled(plain))
+        return demangled(plain);
+    const struct symbol *original = here && !strchr(here->name, '.') ? here : NULL;
+    if (!original)
+        original = symbols_named(&module->symbols, plain);
+    if (!original || is_mangled(original->name))
+        return format_text("%s", without_internal_prefix(plain));
+    const struct symbol *best =
+        symbols_best_alias(&module->symbols, original, without_internal_prefix(plain));
+    return without_suffixes(without_internal_prefix(best->name));
+}
+
+static const struct ranges *unwind_entries(struct module_names *module)
+{
+    if (!module->table.file)
+        unwind_table_read(&module->table, module->file);
+    return &module->table.functions;
+}
+
+/* For code that has no symbol with a size. Without an unwind entry, what lies between two known
+ * places counts as one function. */
+static uint64_t function_start(struct module_names *module, uint64_t address)
+{
+    const struct range *entry = ranges_find(unwind_entries(module), address);
+    if (entry)
+        return entry->start;
+    const uint64_t boundaries[] = {
+        ranges_gap_start(unwind_entries(module), address),
+        ranges_gap_start(&module->symbols.ranges, address),
+        elf_section_header(elf_file_section_at(module->file, address)).sh_addr,
+        module->file->header.e_entry,
+    };
+    uint64_t start = elf_file_base(module->file);
+    for (size_t index = 0; index < COUNT_OF(boundaries); index++) {
+        if (boundaries[index] > start && boundaries[index] <= address)
+            start = boundaries[index];
+    }
+    return start;
+}
+
+static const struct symbol *symbol_at(struct module_names *module, uint64_t address)
+{
+    const struct symbol *symbol = symbols_at(&module->symbols, address);
+    if (!symbol || symbol->has_size)
+        return symbol;
+    /* It ends where the unwind table starts another function, whose symbol was stripped. */
+    const struct range *entry = ranges_find(unwind_entries(module), address);
+    return entry && entry->start > symbol->start ? NULL : symbol;
+}
+
+static char *name_without_debug_information(struct module_names *module, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(module, address);
+    if (symbol)
+        return public_name(module, symbols_best_alias(&module->symbols, symbol, NULL)->name,
+                           symbol);
+    uint64_t start = function_start(module, address);
+    if (start && start == module->main_address)
+        return format_text("main");
+    return format_text("%s+0x%" PRIx64, module->base_name, start - elf_file_base(module->file));
+}
+
+static char *name_of_stub(struct module_names *module, const struct stub_target *target)
+{
+    AUTO_FREE char *name = target->symbol
+                               ? demangled(target->symbol)
+                               : name_without_debug_information(module, target->resolver);
+    return format_text("%s@plt", name);
+}
+
+static char *name_of_entry(struct module_names *module, Dwarf_Die *entry, const struct symbol *here)
+{
+    const char *symbol = declared_symbol(entry);
+    if (symbol)
+        return public_name(module, symbol, here);
+    AUTO_FREE char *name = declared_name(entry);
+    if (!name || strpbrk(name, ":<"))
+        return TAKE(name, NULL);
+    return public_name(module, name, here);
+}
+
+/* NULL if the entry has no name. */
+static const char *remembered_name(struct module_names *module, Dwarf_Die *entry,
+                                   const struct symbol *here)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die inlined = *entry;
+    if (!here)
+        dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &inlined);
+    uint64_t key = (uint64_t)inlined.addr;
+    char *name = (char *)map_get(&module->entry_names, key);
+    if (!name && (name = name_of_entry(module, entry, here)))
+        map_put(&module->entry_names, key, (uint64_t)name);
+    return name;
+}
+
+static void add_declared_names(struct module_names *module, uint64_t address,
+                               struct code_names *found)
+{
+    struct scope_chain chain = {0};
+    scopes_at(module->scopes, address, &chain);
+    for (size_t depth = 0; depth < chain.entries.count; depth++) {
+        Dwarf_Die *entry = &chain.entries.items[depth];
+        const char *name =
+            remembered_name(module, entry, depth ? NULL : symbol_at(module, address));
+        if (name)
+            ARRAY_PUSH(&found->names, format_text("%s", name));
+        else if (depth == 0)
+            ARRAY_PUSH(&found->names, name_without_debug_information(module, address));
+        found->is_main |= depth == 0 && is_declared_main(entry);
+    }
+    ARRAY_FREE(&chain.entries);
+}
+
+struct code_names module_names_at(struct module_names *module, uint64_t offset)
+{
+    struct code_names found = {0};
+    uint64_t address;
+    struct stub_target target;
+    if (!module->file || !elf_file_address_of(module->file, offset, &address)) {
+        ARRAY_PUSH(&found.names, format_text("%s+0x0", module->base_name));
+        return found;
+    }
+    if (is_in_plt(module->file, address) && find_stub_target(module->file, address, &target))
+        ARRAY_PUSH(&found.names, name_of_stub(module, &target));
+    else if (module->scopes)
+        add_declared_names(module, address, &found);
+    if (found.names.count == 0)
+        ARRAY_PUSH(&found.names, name_without_debug_information(module, address));
+    found.is_main |= strcmp(found.names.items[0], "main") == 0;
+    return found;
+}
+
+void code_names_free(struct code_names *names)
+{
+    ARRAY_FOR_EACH(name, &names->names)
+        free(*name);
+    ARRAY_FREE(&names->names);
+}

@@ -1,0 +1,210 @@
+#include "stacks/names/scopes.h"
+
+#include <dwarf.h>
+
+#include "stacks/names/debug_files.h"
+#include "stacks/ranges.h"
+
+#define MAX_NESTING 1000
+#define NO_PARENT SIZE_MAX
+
+/* How much of a scope's inside is indexed. */
+enum reading {
+    UNREAD,
+    READ_QUICKLY,
+    READ_FULLY
+};
+
+/* A unit, a function or an inlined call. */
+struct scope {
+    Dwarf_Die entry;
+    size_t parent; /* Of an inlined call. */
+    enum reading reading;
+    struct ranges inside; /* A unit's functions, or all the calls inlined in a function. */
+};
+
+struct scopes {
+    struct elf_file *common_file;
+    Dwarf *dwarf, *common;
+    ARRAY(struct scope) all;
+    struct ranges units;
+};
+
+static Dwarf *begin_dwarf(struct elf_file *file)
+{
+    FOR_EACH_SECTION(section, file) {
+        const char *name = elf_file_section_name(file, section);
+        if (strstr(name, "debug"))
+            elf_file_load_section(file, section);
+    }
+    return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+}
+
+static size_t add_scope(struct scopes *scopes, const Dwarf_Die *entry, size_t parent)
+{
+    ARRAY_PUSH(&scopes->all, (struct scope){.entry = *entry, .parent = parent});
+    return scopes->all.count - 1;
+}
+
+/* Linkers leave the code that they drop described, at address 0 or 1. */
+static void add_ranges(struct ranges *ranges, Dwarf_Die *entry, size_t scope)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;) {
+        if (start > 1)
+            ranges_add(ranges, start, end, scope);
+    }
+}
+
+static bool has_code(Dwarf_Die *entry)
+{
+    return dwarf_hasattr(entry, DW_AT_low_pc) || dwarf_hasattr(entry, DW_AT_ranges);
+}
+
+static void index_units(struct scopes *scopes)
+{
+    Dwarf_Die entry;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(scopes->dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;) {
+        if (entry.addr && has_code(&entry))
+            add_ranges(&scopes->units, &entry, add_scope(scopes, &entry, NO_PARENT));
+    }
+    ranges_sort(&scopes->units);
+}
+
+static bool attach_common_file(struct scopes *scopes, const char *path, const char *directories)
+{
+    if (!debug_file_open_common(scopes->dwarf, path, directories, &scopes->common_file))
+        return false;
+    if (!scopes->common_file)
+        return true;
+    scopes->common = begin_dwarf(scopes->common_file);
+    dwarf_setalt(scopes->dwarf, scopes->common);
+    return scopes->common != NULL;
+}
+
+struct scopes *scopes_open(struct elf_file *file, const char *path, const char *debug_directories)
+{
+    struct scopes *scopes = allocate(sizeof(*scopes));
+    scopes->dwarf = begin_dwarf(file);
+    if (!scopes->dwarf || !attach_common_file(scopes, path, debug_directories)) {
+        scopes_close(scopes);
+        return NULL;
+    }
+    index_units(scopes);
+    return scopes;
+}
+
+void scopes_close(struct scopes *scopes)
+{
+    if (!scopes)
+        return;
+    ARRAY_FOR_EACH(scope, &scopes->all)
+        ranges_free(&scope->inside);
+    ARRAY_FREE(&scopes->all);
+    ranges_free(&scopes->units);
+    dwarf_end(scopes->dwarf);
+    dwarf_end(scopes->common);
+    elf_file_close(scopes->common_file);
+    free(scopes);
+}
+
+/* One pass over the entries inside a scope. */
+struct walk {
+    struct scopes *scopes;
+    struct ranges found;
+    enum reading reading;
+    unsigned depth;
+};
+
+/* Most functions are defined at the top or in a namespace. Looking into types and other functions
+ * for the rest takes several times as long. */
+static void collect_functions(struct walk *walk, Dwarf_Die *parent)
+{
+    Dwarf_Die entry;
+    if (walk->depth == MAX_NESTING || dwarf_child(parent, &entry) != 0)
+        return;
+    walk->depth++;
+    do {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_subprogram && has_code(&entry))
+            add_ranges(&walk->found, &entry, add_scope(walk->scopes, &entry, NO_PARENT));
+        if (tag == DW_TAG_namespace || walk->reading == READ_FULLY)
+            collect_functions(walk, &entry);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+    walk->depth--;
+}
+
+/* A call's ranges are added after those of the calls inside it, so the innermost wins. */
+static void collect_inlined_calls(struct walk *walk, Dwarf_Die *parent, size_t caller)
+{
+    Dwarf_Die entry;
+    if (walk->depth == MAX_NESTING || dwarf_child(parent, &entry) != 0)
+        return;
+    walk->depth++;
+    do {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_inlined_subroutine) {
+            size_t call = add_scope(walk->scopes, &entry, caller);
+            collect_inlined_calls(walk, &entry, call);
+            add_ranges(&walk->found, &entry, call);
+        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+                   tag == DW_TAG_catch_block) {
+            collect_inlined_calls(walk, &entry, caller);
+        }
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+    walk->depth--;
+}
+
+/* With -gsplit-dwarf a unit's entries are in a .dwo file. */
+static Dwarf_Die contents_of_unit(Dwarf_Die unit)
+{
+    uint8_t type;
+    Dwarf_Die split;
+    bool is_split = dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    return is_split ? split : unit;
+}
+
+static const struct range *find_inside(struct scopes *scopes, size_t scope, enum reading reading,
+                                       uint64_t address)
+{
+    if (scopes->all.items[scope].reading < reading) {
+        struct walk walk = {.scopes = scopes, .reading = reading};
+        Dwarf_Die entry = scopes->all.items[scope].entry;
+        if (dwarf_tag(&entry) == DW_TAG_subprogram) {
+            collect_inlined_calls(&walk, &entry, scope);
+        } else {
+            entry = contents_of_unit(entry);
+            collect_functions(&walk, &entry);
+        }
+        ranges_sort(&walk.found);
+        ranges_free(&scopes->all.items[scope].inside);
+        scopes->all.items[scope].inside = walk.found;
+        scopes->all.items[scope].reading = reading;
+    }
+    return ranges_find(&scopes->all.items[scope].inside, address);
+}
+
+void scopes_at(struct scopes *scopes, uint64_t address, struct scope_chain *chain)
+{
+    chain->entries.count = 0;
+    const struct range *unit = ranges_find(&scopes->units, address);
+    if (!unit)
+        return;
+    const struct range *function = find_inside(scopes, unit->value, READ_QUICKLY, address)
+                                       ?: find_inside(scopes, unit->value, READ_FULLY, address);
+    if (!function)
+        return;
+    const struct range *innermost =
+        find_inside(scopes, function->value, READ_FULLY, address) ?: function;
+
+    const struct scope *all = scopes->all.items;
+    size_t depth = 0;
+    for (size_t scope = innermost->value; scope != NO_PARENT; scope = all[scope].parent)
+        depth++;
+    ARRAY_RESERVE(&chain->entries, depth);
+    chain->entries.count = depth;
+    for (size_t scope = innermost->value; scope != NO_PARENT; scope = all[scope].parent)
+        chain->entries.items[--depth] = all[scope].entry;
+}

@@ -1,0 +1,23 @@
+/* Finds in a module's debug information the function at an address, and those inlined into it
+ * there. A unit, and then a function, is indexed when an address first falls in it; no
+ * .debug_aranges is needed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "stacks/elf_file.h"
+
+/* From the function inward. */
+struct scope_chain {
+    ARRAY(Dwarf_Die) entries;
+};
+
+struct scopes;
+
+/* `file` holds the debug information, and is or was at `path`. It must outlast the result, which is
+ * NULL if it has none that can be used. */
+struct scopes *scopes_open(struct elf_file *file, const char *path, const char *debug_directories);
+void scopes_close(struct scopes *scopes);
+
+/* Replaces the chain's entries: with none if no function is described there. */
+void scopes_at(struct scopes *scopes, uint64_t address, struct scope_chain *chain);

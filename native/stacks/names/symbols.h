@@ -1,0 +1,34 @@
+/* A module's function symbols, from its symbol tables and those of its debug file. Where several
+ * name one function, the public one is chosen: `raise`, not `__GI_raise` or `gsignal`. */
+#pragma once
+
+#include "stacks/elf_file.h"
+#include "stacks/ranges.h"
+
+struct symbol {
+    const char *name; /* As in the file, which must stay open. */
+    uint64_t start, end;
+    bool has_size; /* If not, `end` is the next symbol or the end of the section. */
+    bool is_label; /* It is not declared to be a function. */
+    bool is_weak;
+    bool is_private; /* Local, hidden or of an obsolete version. */
+};
+
+/* A zeroed one is empty. Add the files, index once, then look up. */
+struct symbols {
+    ARRAY(struct symbol) all; /* By address. */
+    struct ranges ranges;
+    struct map by_name;
+};
+
+void symbols_add(struct symbols *symbols, struct elf_file *file);
+void symbols_index(struct symbols *symbols);
+void symbols_free(struct symbols *symbols);
+
+/* One of the symbols that hold the address, or NULL. */
+const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address);
+/* `name` has no version or clone suffix. NULL if there is no such symbol. */
+const struct symbol *symbols_named(struct symbols *symbols, const char *name);
+/* The best name of the symbol's function. Among equals `declared` wins, unless it is NULL. */
+const struct symbol *symbols_best_alias(const struct symbols *symbols, const struct symbol *symbol,
+                                        const char *declared);

@@ -1,0 +1,126 @@
+#include "stacks/unwind/landmarks.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/space.h"
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SYSCALL "\x0f\x05"
+#define MOV_SIGRETURN_TO_RAX "\x48\xc7\xc0\x0f\x00\x00\x00"
+#define MOV_SIGRETURN_TO_EAX "\xb8\x0f\x00\x00\x00"
+#define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define LOAD_RDI_FROM_STACK "\x48\x8b\x3c\x24"
+#define TEST_RDI "\x48\x85\xff"
+#define PUSH_RBP "\x55"
+#define MOV_RSP_TO_RBP "\x48\x89\xe5"
+#define XOR_EBP "\x31\xed"
+#define CALL_RELATIVE 0xe8
+
+#define DIRECT_CALL_BYTES 5
+#define SHORTEST_CALL_BYTES 2
+#define LONGEST_CALL_BYTES 7 /* Without prefixes, which the rest decodes as a call without. */
+
+#define LONG_FUNCTION_BYTES (64UL << 10)
+#define ENTRY_POINT_BYTES 64
+#define AFTER_SYSTEM_CALL_BYTES 16
+
+#define CODE(bytes) bytes, sizeof(bytes) - 1
+
+bool is_executable(uint64_t address)
+{
+    const struct mapping *mapping = space_find(address);
+    return mapping && (mapping->protection & PROT_EXEC);
+}
+
+bool decode_guest(uint64_t address, struct decoded *out)
+{
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    size_t size = sizeof(bytes);
+    if (!is_executable(address))
+        return false;
+    if (!is_executable(address + size - 1))
+        size = PAGE_UP(address + 1) - address;
+    return guest_read(address, bytes, size) && decode_at(address, bytes, size, out);
+}
+
+static bool has_code(uint64_t address, const char *code, size_t size)
+{
+    uint8_t bytes[16];
+    return guest_read(address, bytes, size) && memcmp(bytes, code, size) == 0;
+}
+
+static uint64_t after_landing_pad(uint64_t address)
+{
+    return has_code(address, CODE(ENDBR64)) ? address + strlen(ENDBR64) : address;
+}
+
+bool is_signal_return(uint64_t address)
+{
+    address = after_landing_pad(address);
+    return has_code(address, CODE(MOV_SIGRETURN_TO_RAX SYSCALL)) ||
+           has_code(address, CODE(MOV_SIGRETURN_TO_EAX SYSCALL));
+}
+
+bool is_context_start(uint64_t address)
+{
+    return has_code(after_landing_pad(address), CODE(MOV_RBX_TO_RSP LOAD_RDI_FROM_STACK TEST_RDI));
+}
+
+uint64_t callee_before(uint64_t address)
+{
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        int32_t distance;
+    } call;
+    if (!guest_read(address - DIRECT_CALL_BYTES, &call, sizeof(call)) ||
+        call.opcode != CALL_RELATIVE)
+        return 0;
+    return address + call.distance;
+}
+
+static bool follows_call(uint64_t address)
+{
+    if (is_executable(callee_before(address)))
+        return true;
+    for (unsigned length = SHORTEST_CALL_BYTES; length <= LONGEST_CALL_BYTES; length++) {
+        struct decoded call;
+        if (decode_guest(address - length, &call) && call.next == address &&
+            call.form.mnemonic == ZYDIS_MNEMONIC_CALL &&
+            call.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return true;
+    }
+    return false;
+}
+
+bool is_return_address(uint64_t address)
+{
+    return is_executable(address - 1) &&
+           (follows_call(address) || is_signal_return(address) || is_context_start(address));
+}
+
+static uint64_t search_backwards(uint64_t address, uint64_t distance, const char *code, size_t size)
+{
+    for (uint64_t end = address; address - end <= distance && is_executable(end - size); end--) {
+        if (has_code(end - size, code, size))
+            return end;
+    }
+    return 0;
+}
+
+uint64_t frame_setup_before(uint64_t address)
+{
+    return search_backwards(address, LONG_FUNCTION_BYTES, CODE(PUSH_RBP MOV_RSP_TO_RBP));
+}
+
+uint64_t frame_pointer_cleared_before(uint64_t address)
+{
+    return search_backwards(address, ENTRY_POINT_BYTES, CODE(XOR_EBP));
+}
+
+uint64_t system_call_before(uint64_t address)
+{
+    return search_backwards(address, AFTER_SYSTEM_CALL_BYTES, CODE(SYSCALL));
+}

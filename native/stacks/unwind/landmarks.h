@@ -1,0 +1,22 @@
+/* Recognises kinds of place in the guest's code by their instructions, so without symbols. */
+#pragma once
+
+#include "stacks/instruction.h"
+
+bool is_executable(uint64_t address);
+bool decode_guest(uint64_t address, struct decoded *out);
+
+/* The code that a signal handler returns to. */
+bool is_signal_return(uint64_t address);
+/* The code that the function of a makecontext context returns to. */
+bool is_context_start(uint64_t address);
+/* One of those two, or the address after a call. */
+bool is_return_address(uint64_t address);
+/* The function that a direct call just before the address calls, or 0. */
+uint64_t callee_before(uint64_t address);
+
+/* These give the address after the nearest such instruction that ends at or before the address and
+ * near enough to be in the same function, or 0. They match bytes, so the result is a guess. */
+uint64_t frame_setup_before(uint64_t address);
+uint64_t frame_pointer_cleared_before(uint64_t address);
+uint64_t system_call_before(uint64_t address);

@@ -1,0 +1,127 @@
+#include "stacks/unwind/sites.h"
+
+#include <sys/mman.h>
+
+#include "bbcount/guest/space.h"
+#include "stacks/unwind/landmarks.h"
+
+/* A JIT can make new addresses without end. */
+#define MAX_SITES (1UL << 20)
+
+struct module {
+    struct module_identity identity;
+    struct elf_file *file; /* NULL if it is damaged. */
+    struct unwind_table table;
+};
+
+struct sites {
+    struct log *log;
+    struct rule_book *book;
+    uint64_t entry;
+    ARRAY(struct module) modules;
+    uint64_t generation;
+    ARRAY(struct site) known;
+    struct map numbers[2]; /* By `is_return`: from an address to its place in `known`, from 1. */
+};
+
+struct sites *sites_new(struct log *log, struct rule_book *book, uint64_t entry)
+{
+    struct sites *sites = allocate(sizeof(*sites));
+    *sites = (struct sites){.log = log, .book = book, .entry = entry};
+    return sites;
+}
+
+static void forget_sites(struct sites *sites)
+{
+    ARRAY_FREE(&sites->known);
+    map_free(&sites->numbers[false]);
+    map_free(&sites->numbers[true]);
+}
+
+void sites_free(struct sites *sites)
+{
+    ARRAY_FOR_EACH(module, &sites->modules) {
+        unwind_table_free(&module->table);
+        elf_file_close(module->file);
+    }
+    ARRAY_FREE(&sites->modules);
+    forget_sites(sites);
+    free(sites);
+}
+
+void sites_refresh(struct sites *sites)
+{
+    if (sites->generation != space_code_generation() || sites->known.count > MAX_SITES)
+        forget_sites(sites);
+    sites->generation = space_code_generation();
+}
+
+static uint32_t module_of(struct sites *sites, const struct mapping *mapping)
+{
+    for (size_t index = 0; index < sites->modules.count; index++) {
+        const struct module_identity *known = &sites->modules.items[index].identity;
+        if (known->blob == mapping->blob && strcmp(known->path, mapping->name) == 0)
+            return index + 1;
+    }
+    const struct mapping *program = space_find(sites->entry);
+    struct module module = {
+        .identity = {mapping->blob, mapping->name, program && program->blob == mapping->blob},
+        .file = elf_file_from_blob(sites->log, mapping->blob),
+    };
+    if (module.file)
+        unwind_table_read(&module.table, module.file);
+    ARRAY_PUSH(&sites->modules, module);
+    return sites->modules.count;
+}
+
+static void consult_table(struct sites *sites, uint64_t address, struct site *site)
+{
+    struct module *module = &sites->modules.items[site->frame.module - 1];
+    uint64_t linked;
+    struct unwind_entry entry;
+    if (!module->file || !elf_file_address_of(module->file, site->frame.place, &linked) ||
+        !unwind_table_find(&module->table, linked, &entry))
+        return;
+    uint64_t function = address - (linked - entry.start);
+    site->is_outermost |= function == sites->entry || is_context_start(function);
+    site->rule = rule_book_find(sites->book, &entry, linked);
+}
+
+static struct site examine(struct sites *sites, uint64_t pc, bool is_return)
+{
+    struct site site = {.frame.delivers_signal = is_signal_return(pc),
+                        .is_outermost = is_context_start(pc)};
+    /* No call pushed those two. */
+    bool follows_call = is_return && !site.frame.delivers_signal && !site.is_outermost;
+    uint64_t address = follows_call ? pc - 1 : pc;
+    const struct mapping *mapping = space_find(address);
+    site.frame.place = address;
+    site.is_code = mapping && (mapping->protection & PROT_EXEC);
+    if (site.is_code && (mapping->flags & MAPPING_ELF)) {
+        site.frame.module = module_of(sites, mapping);
+        site.frame.place = mapping->blob_offset + (address - mapping->start);
+        consult_table(sites, address, &site);
+    }
+    return site;
+}
+
+struct site sites_find(struct sites *sites, uint64_t pc, bool is_return)
+{
+    uint64_t number = map_get(&sites->numbers[is_return], pc);
+    if (!number) {
+        ARRAY_PUSH(&sites->known, examine(sites, pc, is_return));
+        number = sites->known.count;
+        map_put(&sites->numbers[is_return], pc, number);
+    }
+    return sites->known.items[number - 1];
+}
+
+size_t sites_module_count(const struct sites *sites)
+{
+    return sites->modules.count;
+}
+
+const struct module_identity *sites_module(const struct sites *sites, uint32_t module)
+{
+    return &sites->modules.items[module - 1].identity;
+}

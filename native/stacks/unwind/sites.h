@@ -1,0 +1,28 @@
+/* What is known of each code address in the guest: its module at this time, and how to leave a
+ * frame that is there. Answers are kept until the guest's code mappings change. */
+#pragma once
+
+#include "stacks/frame.h"
+#include "stacks/unwind/rules.h"
+
+struct site {
+    struct frame frame;
+    bool is_code;
+    bool is_outermost;       /* In the entry point of the program or of a context. */
+    const struct rule *rule; /* NULL without an unwind table. */
+};
+
+struct sites;
+
+/* The book must outlast it. `entry` is where the program starts. */
+struct sites *sites_new(struct log *log, struct rule_book *book, uint64_t entry);
+void sites_free(struct sites *sites);
+
+/* Must be called after the guest has run. */
+void sites_refresh(struct sites *sites);
+/* A return address belongs to the call before it, which may be its function's last instruction. */
+struct site sites_find(struct sites *sites, uint64_t pc, bool is_return);
+
+/* The modules that sites have been found in. The list only grows. */
+size_t sites_module_count(const struct sites *sites);
+const struct module_identity *sites_module(const struct sites *sites, uint32_t module);

@@ -1,0 +1,251 @@
+#include "stacks/unwind/tableless.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "bbcount/guest/memory.h"
+#include "stacks/unwind/landmarks.h"
+#include "stacks/unwind/lookahead.h"
+
+#define WORD_BYTES 8
+#define STACK_ALIGNMENT 16
+#define MAX_FINDINGS 32768
+#define FINGERPRINT_BYTES 32
+/* How much stack is searched for a return address that a step would skip. */
+#define MAX_SEARCHED_BYTES (256UL << 10)
+
+enum answer {
+    NOT_ASKED,
+    NO,
+    YES
+};
+
+/* What reading the code at one address has shown. */
+struct finding {
+    struct ways_out ways;
+    enum answer owns_frame_pointer;
+    uint64_t function; /* A start from which it is known to be reached, or 0. */
+};
+
+struct tableless {
+    struct sites *sites;
+    struct rule_book *book;
+    uint64_t first_auxv_entry[2];
+    struct map findings;
+};
+
+/* One frame that is being left. */
+struct attempt {
+    struct tableless *tableless;
+    struct finding *finding;
+    struct registers *registers;
+    bool is_return;
+};
+
+struct tableless *tableless_new(struct sites *sites, struct rule_book *book, const void *auxv,
+                                size_t auxv_size)
+{
+    struct tableless *tableless = allocate(sizeof(*tableless));
+    *tableless = (struct tableless){.sites = sites, .book = book};
+    if (auxv_size >= sizeof(tableless->first_auxv_entry))
+        memcpy(tableless->first_auxv_entry, auxv, sizeof(tableless->first_auxv_entry));
+    return tableless;
+}
+
+static void forget_findings(struct tableless *tableless)
+{
+    MAP_FOR_EACH(entry, &tableless->findings)
+        free((void *)entry->value);
+    map_free(&tableless->findings);
+}
+
+void tableless_free(struct tableless *tableless)
+{
+    forget_findings(tableless);
+    free(tableless);
+}
+
+/* A JIT reuses addresses without notice, so the code there is part of the key. */
+static struct finding *finding_at(struct tableless *tableless, uint64_t pc)
+{
+    uint8_t code[FINGERPRINT_BYTES] = {0};
+    guest_read(pc, code, sizeof(code));
+    uint64_t key = XXH3_64bits_withSeed(code, sizeof(code), pc);
+    struct finding *finding = (struct finding *)map_get(&tableless->findings, key);
+    if (!finding) {
+        if (tableless->findings.count == MAX_FINDINGS)
+            forget_findings(tableless);
+        finding = allocate(sizeof(*finding));
+        lookahead_find_ways_out(tableless->sites, pc, &finding->ways);
+        map_put(&tableless->findings, key, (uint64_t)finding);
+    }
+    return finding;
+}
+
+static enum step pop_return_address(struct registers *registers)
+{
+    if (!guest_read(registers->rsp, &registers->rip, WORD_BYTES))
+        return STEP_FAILED;
+    registers->rsp += WORD_BYTES;
+    return STEP_TO_CALLER;
+}
+
+static enum step go_along(const struct attempt *attempt, const struct way_out *way,
+                          struct registers *caller)
+{
+    *caller = symbolic_evaluate(&way->state, attempt->registers);
+    if (way->kind != WAY_INTO_TABLE)
+        return pop_return_address(caller);
+    caller->rip = way->target;
+    const struct rule *rule = sites_find(attempt->tableless->sites, way->target, false).rule;
+    return rule ? rule_apply(attempt->tableless->book, rule, caller) : STEP_FAILED;
+}
+
+static bool is_called_from(const struct attempt *attempt, uint64_t return_address)
+{
+    uint64_t function = callee_before(return_address);
+    struct symbolic_state state;
+    if (function && function != attempt->finding->function &&
+        lookahead_reaches(attempt->tableless->sites, function, attempt->registers->rip, &state))
+        attempt->finding->function = function;
+    return function && function == attempt->finding->function;
+}
+
+/* A way that runs past a call which never returns, and on through the next function, takes a word
+ * of this frame for the return address. That leaves the stack misaligned. */
+static bool may_have_strayed(const struct attempt *attempt, const struct way_out *way,
+                             const struct registers *caller)
+{
+    return (attempt->is_return || way->passes_call) &&
+           way->state.registers[GUEST_RSP].base == GUEST_RSP &&
+           caller->rsp % STACK_ALIGNMENT != 0 && !is_called_from(attempt, caller->rip);
+}
+
+static bool take_way_out(const struct attempt *attempt, bool by_indirect_jump)
+{
+    const struct ways_out *ways = &attempt->finding->ways;
+    for (const struct way_out *way = ways->items; way < ways->items + ways->count; way++) {
+        struct registers caller;
+        if ((way->kind == WAY_INDIRECT_JUMP) == by_indirect_jump &&
+            go_along(attempt, way, &caller) == STEP_TO_CALLER &&
+            caller.rsp > attempt->registers->rsp && is_return_address(caller.rip) &&
+            !may_have_strayed(attempt, way, &caller)) {
+            *attempt->registers = caller;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether rbp is still as an earlier instruction left it. */
+static bool keeps_frame_pointer(const struct attempt *attempt, uint64_t since)
+{
+    struct symbolic_state state;
+    return since &&
+           lookahead_reaches(attempt->tableless->sites, since, attempt->registers->rip, &state) &&
+           symbolic_is_unchanged(&state, GUEST_RBP);
+}
+
+static bool owns_frame_pointer(const struct attempt *attempt)
+{
+    struct finding *finding = attempt->finding;
+    if (finding->owns_frame_pointer == NOT_ASKED) {
+        uint64_t setup = frame_setup_before(attempt->registers->rip);
+        finding->owns_frame_pointer = keeps_frame_pointer(attempt, setup) ? YES : NO;
+    }
+    return finding->owns_frame_pointer == YES;
+}
+
+static bool follow_frame_pointer(struct registers *registers)
+{
+    struct registers caller = *registers;
+    caller.rsp = registers->rbp + WORD_BYTES;
+    if (registers->rbp < registers->rsp || !guest_read(registers->rbp, &caller.rbp, WORD_BYTES) ||
+        pop_return_address(&caller) != STEP_TO_CALLER || !is_return_address(caller.rip))
+        return false;
+    *registers = caller;
+    return true;
+}
+
+/* If so, no caller can be hiding below the frame that rbp points at. */
+static bool is_clear_up_to_frame_pointer(const struct registers *registers)
+{
+    if (registers->rbp - registers->rsp > MAX_SEARCHED_BYTES)
+        return false;
+    for (uint64_t address = registers->rsp; address < registers->rbp; address += WORD_BYTES) {
+        uint64_t word;
+        if (!guest_read(address, &word, sizeof(word)) || is_return_address(word))
+            return false;
+    }
+    return true;
+}
+
+/* Above the entry point of the program or the loader lie only the arguments, the environment and
+ * the auxiliary vector. */
+static bool is_first_on_initial_stack(const struct attempt *attempt)
+{
+    for (uint64_t searched = 0; searched < MAX_SEARCHED_BYTES; searched += WORD_BYTES) {
+        uint64_t words[2];
+        if (!guest_read(attempt->registers->rsp + searched, words, sizeof(words)) ||
+            is_return_address(words[0]))
+            return false;
+        if (words[0] && memcmp(words, attempt->tableless->first_auxv_entry, sizeof(words)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The ABI asks the outermost frame to clear rbp. */
+static bool is_marked_outermost(const struct attempt *attempt)
+{
+    return attempt->registers->rbp == 0 &&
+           keeps_frame_pointer(attempt, frame_pointer_cleared_before(attempt->registers->rip));
+}
+
+/* After clone both threads run the same few instructions. The one whose result is 0 is about to
+ * branch to its entry point. */
+static bool is_new_thread(const struct attempt *attempt)
+{
+    if (attempt->is_return || attempt->registers->rax != 0 ||
+        !system_call_before(attempt->registers->rip))
+        return false;
+    const struct ways_out *ways = &attempt->finding->ways;
+    for (size_t index = 0; index < ways->count; index++) {
+        struct registers caller;
+        if (go_along(attempt, &ways->items[index], &caller) == STEP_OUTERMOST)
+            return true;
+    }
+    return false;
+}
+
+/* A call to a bad address has pushed its return address and nothing else. */
+static enum step leave_bad_address(struct registers *registers)
+{
+    struct registers caller = *registers;
+    if (pop_return_address(&caller) != STEP_TO_CALLER || !is_return_address(caller.rip))
+        return STEP_FAILED;
+    *registers = caller;
+    return STEP_TO_CALLER;
+}
+
+enum step tableless_step(struct tableless *tableless, struct registers *registers, bool is_return)
+{
+    if (!is_return && !is_executable(registers->rip))
+        return leave_bad_address(registers);
+    struct attempt attempt = {tableless, finding_at(tableless, registers->rip), registers,
+                              is_return};
+    /* From the strongest evidence to the weakest. */
+    if (is_new_thread(&attempt))
+        return STEP_OUTERMOST;
+    if (take_way_out(&attempt, false))
+        return STEP_TO_CALLER;
+    if (owns_frame_pointer(&attempt) && follow_frame_pointer(registers))
+        return STEP_TO_CALLER;
+    if (take_way_out(&attempt, true))
+        return STEP_TO_CALLER;
+    if (is_first_on_initial_stack(&attempt) || is_marked_outermost(&attempt))
+        return STEP_OUTERMOST;
+    if (is_clear_up_to_frame_pointer(registers) && follow_frame_pointer(registers))
+        return STEP_TO_CALLER;
+    return STEP_FAILED;
+}

@@ -1,0 +1,129 @@
+#include "stacks/unwind/unwinder.h"
+
+#include <sys/ucontext.h>
+
+#include "bbcount/guest/memory.h"
+#include "stacks/unwind/tableless.h"
+
+struct unwinder {
+    struct rule_book *book;
+    struct sites *sites;
+    struct tableless *tableless;
+};
+
+/* Where unwinding has got to. */
+struct cursor {
+    struct registers registers;
+    bool is_return; /* rip is a return address, not the next instruction of an interrupted frame. */
+    /* An earlier frame. Meeting it again shows a cycle; rsp alone cannot, as stacks are switched.
+     */
+    uint64_t marked_rip, marked_rsp;
+};
+
+static uint64_t entry_point(const Elf64_auxv_t *auxv, size_t size)
+{
+    for (size_t index = 0; index < size / sizeof(*auxv); index++) {
+        if (auxv[index].a_type == AT_ENTRY)
+            return auxv[index].a_un.a_val;
+    }
+    return 0;
+}
+
+struct unwinder *unwinder_new(struct log *log, const void *auxv, size_t auxv_size)
+{
+    struct unwinder *unwinder = allocate(sizeof(*unwinder));
+    unwinder->book = rule_book_new();
+    unwinder->sites = sites_new(log, unwinder->book, entry_point(auxv, auxv_size));
+    unwinder->tableless = tableless_new(unwinder->sites, unwinder->book, auxv, auxv_size);
+    return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    tableless_free(unwinder->tableless);
+    sites_free(unwinder->sites);
+    rule_book_free(unwinder->book);
+    free(unwinder);
+}
+
+/* With the handler's return address popped, rsp points at the interrupted context. */
+static enum step leave_signal_frame(struct registers *registers)
+{
+    static const int saved_as[] = {
+        [GUEST_RAX] = REG_RAX, [GUEST_RCX] = REG_RCX, [GUEST_RDX] = REG_RDX, [GUEST_RBX] = REG_RBX,
+        [GUEST_RSP] = REG_RSP, [GUEST_RBP] = REG_RBP, [GUEST_RSI] = REG_RSI, [GUEST_RDI] = REG_RDI,
+        [GUEST_R8] = REG_R8,   [GUEST_R9] = REG_R9,   [GUEST_R10] = REG_R10, [GUEST_R11] = REG_R11,
+        [GUEST_R12] = REG_R12, [GUEST_R13] = REG_R13, [GUEST_R14] = REG_R14, [GUEST_R15] = REG_R15,
+        [GUEST_RIP] = REG_RIP,
+    };
+    gregset_t saved;
+    if (!guest_read(registers->rsp + offsetof(ucontext_t, uc_mcontext.gregs), saved, sizeof(saved)))
+        return STEP_FAILED;
+    for (size_t which = 0; which < COUNT_OF(saved_as); which++)
+        registers->all[which] = saved[saved_as[which]];
+    return STEP_TO_CALLER;
+}
+
+static enum step leave_frame(struct unwinder *unwinder, const struct site *site,
+                             struct cursor *cursor)
+{
+    bool is_return = cursor->is_return;
+    cursor->is_return = !site->frame.delivers_signal;
+    if (site->is_outermost)
+        return STEP_OUTERMOST;
+    if (site->frame.delivers_signal)
+        return leave_signal_frame(&cursor->registers);
+    if (site->rule)
+        return rule_apply(unwinder->book, site->rule, &cursor->registers);
+    return tableless_step(unwinder->tableless, &cursor->registers, is_return);
+}
+
+/* Brent's method: the mark moves on each time the depth has doubled. */
+static bool has_come_round(struct cursor *cursor, size_t depth)
+{
+    const struct registers *registers = &cursor->registers;
+    if (depth && registers->rip == cursor->marked_rip && registers->rsp == cursor->marked_rsp)
+        return true;
+    if ((depth & (depth - 1)) == 0) {
+        cursor->marked_rip = registers->rip;
+        cursor->marked_rsp = registers->rsp;
+    }
+    return false;
+}
+
+static enum truncation collect_frames(struct unwinder *unwinder, struct cursor *cursor,
+                                      struct raw_stack *stack)
+{
+    while (!has_come_round(cursor, stack->frames.count)) {
+        struct site site = sites_find(unwinder->sites, cursor->registers.rip, cursor->is_return);
+        if (cursor->is_return && !site.is_code)
+            return TRUNCATION_BAD_RETURN;
+        ARRAY_PUSH(&stack->frames, site.frame);
+        enum step step = leave_frame(unwinder, &site, cursor);
+        if (step == STEP_OUTERMOST)
+            return TRUNCATION_NONE;
+        if (step == STEP_FAILED && !site.rule && !site.frame.delivers_signal)
+            return TRUNCATION_NO_TABLE;
+        if (step == STEP_FAILED)
+            break;
+    }
+    return TRUNCATION_BAD_STACK;
+}
+
+void unwind(struct unwinder *unwinder, const struct registers *registers, struct raw_stack *stack)
+{
+    struct cursor cursor = {.registers = *registers};
+    sites_refresh(unwinder->sites);
+    stack->frames.count = 0;
+    stack->truncation = collect_frames(unwinder, &cursor, stack);
+}
+
+size_t unwinder_module_count(const struct unwinder *unwinder)
+{
+    return sites_module_count(unwinder->sites);
+}
+
+const struct module_identity *unwinder_module(const struct unwinder *unwinder, uint32_t module)
+{
+    return sites_module(unwinder->sites, module);
+}

@@ -1,0 +1,26 @@
+/* Unwinds the stack of a stopped guest thread, inside the replay's process. It opens no file and
+ * has no limit on depth, and it comes to an end on any stack, however corrupt. */
+#pragma once
+
+#include "bbcount/guest/cpu.h"
+#include "replaylog/log.h"
+#include "stacks/frame.h"
+#include "support/array.h"
+
+struct raw_stack {
+    ARRAY(struct frame) frames; /* From the innermost outward. There is at least one. */
+    enum truncation truncation;
+};
+
+struct unwinder;
+
+/* For one process. `auxv` is the auxiliary vector that its program started with. */
+struct unwinder *unwinder_new(struct log *log, const void *auxv, size_t auxv_size);
+void unwinder_free(struct unwinder *unwinder);
+
+/* Replaces what the stack held, reusing its memory. */
+void unwind(struct unwinder *unwinder, const struct registers *registers, struct raw_stack *stack);
+
+/* The modules that frames have had so far. The list only grows. */
+size_t unwinder_module_count(const struct unwinder *unwinder);
+const struct module_identity *unwinder_module(const struct unwinder *unwinder, uint32_t module);
