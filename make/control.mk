@@ -16,7 +16,7 @@ $(MODULE_OBJECTS) $(RUNNER_OBJECT): FILE_FLAGS = $(PYTHON_INCLUDES)
 
 $(LIB)/usample-replay: $(call object_of,native/programs/replay.c) $(ARCHIVE)
 	$(call step,link)
-	$(CC) $(CFLAGS) -pie $(LINK_FLAGS) $^ -lZydis -lunwind-x86_64 -lelf -lzstd -lxxhash -lseccomp \
+	$(CC) $(CFLAGS) -pie $(LINK_FLAGS) $^ -lZydis -lunwind-x86_64 -ldw -lelf -lzstd -lxxhash -lseccomp \
 		-o $@
 
 $(LIB)/usample-python: $(RUNNER_OBJECT) $(ARCHIVE)
