@@ -30,8 +30,8 @@ static const struct permission permissions[] = {
     ALLOW(mprotect),
     ALLOW(mremap),
     ALLOW(munmap),
-    /* Later advice includes poisoning the machine's pages. */
-    ALLOW_IF(madvise, 2, LE, MADV_NOHUGEPAGE),
+    /* From there on, advice concerns the machine's own pages. */
+    ALLOW_IF(madvise, 2, LT, MADV_HWPOISON),
 
     ALLOW(arch_prctl),
     ALLOW(rt_sigaction),

@@ -71,14 +71,26 @@ static PyObject *log_object_summary(struct log_object *self, PyObject *unused)
                          contents->blobs_stored_size);
 }
 
+static PyObject *list_arguments(const struct log_process *process)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t at = 0; list && at < process->command_size;) {
+        size_t length = strnlen(process->command + at, process->command_size - at);
+        if (!append_new(list, recorded_text(process->command + at, length)))
+            Py_CLEAR(list);
+        at += length + 1;
+    }
+    return list;
+}
+
 static PyObject *describe_process(const struct log_process *process)
 {
-    return Py_BuildValue("IiINKNNKIsiK", process->id, process->pid, process->parent,
+    PyObject *parent = process->parent ? Py_BuildValue("I", process->parent) : Py_BuildValue("");
+    return Py_BuildValue("IiNNKNNKIsiK", process->id, process->pid, parent,
                          PyBool_FromLong(process->origin == PROCESS_FORKED), process->parent_time,
                          recorded_text(process->executable, strlen(process->executable)),
-                         recorded_text(process->command, process->command_size), process->blocks,
-                         process->threads, ending_names[process->ending], process->ending_code,
-                         process->stored_size);
+                         list_arguments(process), process->blocks, process->threads,
+                         ending_names[process->ending], process->ending_code, process->stored_size);
 }
 
 static PyObject *log_object_processes(struct log_object *self, PyObject *unused)

@@ -14,8 +14,8 @@ class Log:
         """Format, complete, start in microseconds, size, mapped files and their stored size."""
     def processes(
         self,
-    ) -> list[tuple[int, int, int, bool, int, str, str, int, int, str, int, int]]:
-        """The fields of usample.Process, with 0 for no parent and a null after each argument."""
+    ) -> list[tuple[int, int, int | None, bool, int, str, list[str], int, int, str, int, int]]:
+        """The fields of usample.Process."""
     def warnings(self) -> list[tuple[int, str]]:
         """Each with its process, or 0."""
     def threads(self, process: int, /) -> list[tuple[int, str, int]]:

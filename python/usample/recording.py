@@ -54,13 +54,6 @@ class Process(NamedTuple):
         }[self.ending]
 
 
-def _read_processes(log: _native.Log) -> list[Process]:
-    return [
-        Process(*row[:2], row[2] or None, *row[3:6], row[6].split("\0")[:-1], *row[7:])
-        for row in log.processes()
-    ]
-
-
 class Recording:
     """An open recording. It no longer needs its path, and closes when it is dropped.
 
@@ -79,7 +72,7 @@ class Recording:
             self.mapped_files,
             self.mapped_files_stored_bytes,
         ) = self.log.summary()
-        self.processes = _read_processes(self.log)
+        self.processes = [Process(*fields) for fields in self.log.processes()]
         self._warnings = self.log.warnings()
 
     def fileno(self) -> int:
