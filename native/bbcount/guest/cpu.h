@@ -1,6 +1,7 @@
 /* A guest thread's registers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The first sixteen are in the order of their encoding. The numbers are part of the format. */
@@ -75,3 +76,9 @@ struct cpu {
     /* In the host's own XSAVE layout; guest/vectors.h converts. */
     _Alignas(64) uint8_t host_vectors[sizeof(struct vector_image)];
 };
+
+/* A transfer to any other address faults at its source. */
+static inline bool is_canonical(uint64_t address)
+{
+    return (int64_t)(address << 16) >> 16 == (int64_t)address;
+}

@@ -21,6 +21,10 @@ void guest_will_change(uint64_t address, uint64_t length);
 /* How the translator learns of that. */
 void guest_observe_changes(void (*observer)(uint64_t start, uint64_t end));
 
+/* For the handler of SIGSEGV and SIGBUS: if the fault at `*pc` is in one of these accesses, makes
+ * that access fail and returns true. */
+bool guest_recover(uint64_t *pc);
+
 /* The protection that the host's pages get for the guest's: code must be readable to translate. */
 int host_protection(int guest_protection);
 

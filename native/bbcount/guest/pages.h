@@ -1,29 +1,17 @@
-/* The real pages behind the guest's mappings. The guest and the engine share one address space, and
- * whatever guest/space.h does not list may be the engine's: nothing here ever touches that.
- * Ranges are whole pages. Results are the kernel's: a failure is a negative error number. */
+/* Makes sure that every instruction runs the bytes that are in memory now. The engine announces its
+ * own changes (guest_will_change). A page that the guest can write is write-protected while it has
+ * translations; if it faults often, or another mapping can change it, its fragments check their
+ * bytes instead. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "bbcount/guest/space.h"
+/* `forget` removes the translations of a range. */
+void pages_begin(void (*forget)(uint64_t start, uint64_t end));
 
-/* Whether the layout lets the guest have the range. It need not be free. */
-bool pages_allowed(uint64_t address, uint64_t length);
+/* For bytes that have just been translated. False if their fragment must check them itself. */
+bool pages_watch(uint64_t start, uint64_t end);
 
-/* Fills the holes between the guest's mappings with placeholders, after which the kernel may
- * replace the whole range. -EEXIST if the engine has memory there. */
-int pages_claim(uint64_t start, uint64_t end);
-/* Takes the placeholders away again, if the range was not replaced. */
-void pages_release(uint64_t start, uint64_t end);
-
-/* Makes the real mapping in place of the guest's mappings there, with the flags and descriptor of
- * mmap. The caller adds it to the space. -EEXIST if the engine has memory there. */
-int pages_map(const struct mapping *mapping, int flags, int fd);
-
-/* These change the space too. The range may have holes. */
-int pages_unmap(uint64_t start, uint64_t end);
-int pages_protect(uint64_t start, uint64_t end, int protection);
-
-/* Whether all PAGE_BYTES there are zero. */
-bool page_is_zero(const void *page);
+/* If a fault at this address was caused by the protection here, lifts it and returns true. */
+bool pages_allow_write(uint64_t address);

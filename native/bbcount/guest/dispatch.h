@@ -1,0 +1,33 @@
+/* Passes the guest from fragment to fragment until something needs more than a lookup. */
+#pragma once
+
+#include "bbcount/translate/run.h"
+#include "bbcount/translate/translation.h"
+
+/* What the dispatcher returns for. */
+enum need {
+    NEED_NOTHING, /* It has paused. */
+    NEED_FRAGMENT,
+    NEED_ENGINE,
+    NEED_BREAKPOINT,
+    NEED_REMOVAL,        /* Of the stale fragment that owns `exit`. */
+    NEED_FAULT_LOCATED,  /* At `fault_code`. */
+    NEED_BRANCH_LOCATED, /* At MACHINE->source: its target is not canonical. */
+};
+
+/* One run. `guest` is up to date whenever the dispatcher returns, unless it needs something
+ * located; until then it counts only the blocks that were paid for. */
+struct dispatch {
+    uint64_t limit, enough;
+    bool one_instruction;
+
+    bool may_pause;     /* The guest has made progress, and its flags are its own. */
+    uint32_t exit;      /* The one just taken, if it can be linked or resumed; otherwise 0. */
+    struct entry entry; /* How the guest came to where it is, and so the fragment that it needs. */
+    uint32_t fault_code;
+    struct fault fault;
+};
+
+enum need dispatch(struct dispatch *run);
+/* Brings the guest to a mark, with nothing left to link or resume. */
+void dispatch_from_mark(struct dispatch *run, struct mark mark);

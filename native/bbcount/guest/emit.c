@@ -1,0 +1,127 @@
+#include "bbcount/translate/emit.h"
+
+#include <string.h>
+
+#include "bbcount/translate/machine.h"
+#include "support/error.h"
+
+#define REX_W 0x48
+#define REX_R 0x04
+#define REX_B 0x01
+
+void emit_bytes(struct translation *out, const void *bytes, size_t size)
+{
+    ASSERT(out->size + size <= sizeof(out->code));
+    memcpy(out->code + out->size, bytes, size);
+    out->size += size;
+}
+
+void emit_u32(struct translation *out, uint32_t value)
+{
+    emit_bytes(out, &value, sizeof(value));
+}
+
+uint32_t emit_address(const struct translation *out)
+{
+    return out->address + out->size;
+}
+
+bool fits_signed_32(uint64_t value)
+{
+    return (int64_t)value == (int32_t)value;
+}
+
+bool is_near_cache(uint64_t address)
+{
+    return fits_signed_32(address - STUBS_START) && fits_signed_32(address - CODE_END);
+}
+
+/* The ModRM byte and displacement of [rip + ...], which `following` bytes of immediate follow. */
+static void emit_fixed_operand(struct translation *out, unsigned reg, uint64_t address,
+                               size_t following)
+{
+    EMIT(out, (reg & 7) << 3 | 5);
+    emit_u32(out, address - (emit_address(out) + sizeof(uint32_t) + following));
+}
+
+static void emit_slot_move(struct translation *out, uint8_t opcode, enum guest_register reg)
+{
+    EMIT(out, REX_W | (reg >= GUEST_R8 ? REX_R : 0), opcode);
+    emit_fixed_operand(out, reg, (uint64_t)&MACHINE->spills[reg], 0);
+}
+
+void emit_spill(struct translation *out, enum guest_register reg)
+{
+    emit_slot_move(out, 0x89, reg); /* mov m64, r64 */
+}
+
+void emit_unspill(struct translation *out, enum guest_register reg)
+{
+    emit_slot_move(out, 0x8b, reg); /* mov r64, m64 */
+}
+
+void emit_load_constant(struct translation *out, enum guest_register reg, uint64_t value)
+{
+    EMIT(out, REX_W | (reg >= GUEST_R8 ? REX_B : 0), 0xb8 | (reg & 7)); /* mov r64, imm64 */
+    emit_bytes(out, &value, sizeof(value));
+}
+
+void emit_load_rcx(struct translation *out, uint64_t address, size_t size)
+{
+    if (!is_near_cache(address))
+        emit_load_constant(out, GUEST_RCX, address);
+    if (size == 4)
+        EMIT(out, 0x8b); /* mov r32, m32 */
+    else
+        EMIT(out, 0x0f, size == 2 ? 0xb7 : 0xb6); /* movzx r32, m16 or m8 */
+    if (is_near_cache(address))
+        emit_fixed_operand(out, GUEST_RCX, address, 0);
+    else
+        EMIT(out, 0x09); /* ecx, [rcx] */
+}
+
+void emit_store_ecx(struct translation *out, uint64_t address)
+{
+    EMIT(out, 0x89); /* mov m32, r32 */
+    emit_fixed_operand(out, GUEST_RCX, address, 0);
+}
+
+void emit_store_constant(struct translation *out, uint64_t address, uint32_t value)
+{
+    EMIT(out, 0xc7); /* mov m32, imm32 */
+    emit_fixed_operand(out, 0, address, sizeof(value));
+    emit_u32(out, value);
+}
+
+void emit_decrease_ecx(struct translation *out, uint32_t value)
+{
+    if (value <= 128) {
+        EMIT(out, 0x8d, 0x49, -value); /* lea ecx, [rcx + disp8] */
+    } else {
+        EMIT(out, 0x8d, 0x89); /* lea ecx, [rcx + disp32] */
+        emit_u32(out, -value);
+    }
+}
+
+void emit_subtract(struct translation *out, uint64_t address, uint8_t value)
+{
+    EMIT(out, 0x83); /* sub m32, imm8, with the 5 below */
+    emit_fixed_operand(out, 5, address, sizeof(value));
+    EMIT(out, value);
+}
+
+void emit_jump(struct translation *out)
+{
+    EMIT(out, 0xe9, 0, 0, 0, 0); /* jmp rel32 */
+}
+
+void emit_branch(struct translation *out, unsigned condition)
+{
+    EMIT(out, 0x0f, 0x80 | condition, 0, 0, 0, 0); /* jcc rel32 */
+}
+
+void emit_jump_unless_rcx_zero(struct translation *out)
+{
+    EMIT(out, 0xe3, JUMP_BYTES); /* jrcxz rel8 */
+    emit_jump(out);
+}

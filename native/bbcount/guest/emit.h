@@ -1,0 +1,43 @@
+/* Encodes the few instructions that the translator adds. None of them changes the flags, unless
+ * its comment says so. Fixed addresses must be within 32 bits of the cache. */
+#pragma once
+
+#include "bbcount/guest/cpu.h"
+#include "bbcount/translate/translation.h"
+
+void emit_bytes(struct translation *out, const void *bytes, size_t size);
+void emit_u32(struct translation *out, uint32_t value);
+
+#define EMIT(out, ...) \
+    emit_bytes(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
+
+uint32_t emit_address(const struct translation *out);
+/* Whether an instruction anywhere in the cache can reach the address RIP-relatively. */
+bool is_near_cache(uint64_t address);
+bool fits_signed_32(uint64_t value);
+
+/* mov [slot], reg and mov reg, [slot] */
+void emit_spill(struct translation *out, enum guest_register reg);
+void emit_unspill(struct translation *out, enum guest_register reg);
+/* mov reg, value */
+void emit_load_constant(struct translation *out, enum guest_register reg, uint64_t value);
+/* Zero-extends 1, 2 or 4 bytes into rcx. The address may be anywhere. */
+void emit_load_rcx(struct translation *out, uint64_t address, size_t size);
+/* mov [address], ecx */
+void emit_store_ecx(struct translation *out, uint64_t address);
+/* mov dword [address], value */
+void emit_store_constant(struct translation *out, uint64_t address, uint32_t value);
+/* lea ecx, [rcx - value] */
+void emit_decrease_ecx(struct translation *out, uint32_t value);
+/* sub dword [address], value, which sets the flags */
+void emit_subtract(struct translation *out, uint64_t address, uint8_t value);
+
+#define CONDITION_SIGN 0x8
+#define JUMP_BYTES 5
+#define BRANCH_BYTES 6
+
+/* jmp and jcc, each with a 32-bit displacement of 0 */
+void emit_jump(struct translation *out);
+void emit_branch(struct translation *out, unsigned condition);
+/* jrcxz over a jmp */
+void emit_jump_unless_rcx_zero(struct translation *out);

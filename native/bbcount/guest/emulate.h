@@ -1,0 +1,13 @@
+/* Carries out the instructions that cannot run from the cache: those that save the vector or x87
+ * state, which would store bytes that depend on the host and the translator; far transfers; and
+ * traps. The outcome is the same in every replay, so nothing is logged. */
+#pragma once
+
+#include "bbcount/translate/instruction.h"
+#include "bbcount/translate/run.h"
+
+/* Moves the guest past the instruction, or fills in the result's fault and returns false. */
+bool emulate(const struct instruction *instruction, struct run_result *result);
+
+/* The address of a memory operand, for the running thread. */
+uint64_t operand_address(const struct instruction *instruction, const ZydisDecodedOperand *operand);

@@ -1,0 +1,170 @@
+#include "bbcount/translate/instruction.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/space.h"
+#include "support/error.h"
+
+static const ZydisDecoder *decoder(void)
+{
+    static ZydisDecoder instance;
+    static bool ready;
+    if (!ready) {
+        ZydisDecoderInit(&instance, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+        /* Linux never enables MPX, so its instructions are the hints that they were before. */
+        ZydisDecoderEnableMode(&instance, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
+        ready = true;
+    }
+    return &instance;
+}
+
+void instruction_fetch(uint64_t pc, struct fetch *fetch)
+{
+    fetch->pc = pc;
+    fetch->size = 0;
+    while (fetch->size < FETCH_BYTES) {
+        uint64_t address = pc + fetch->size;
+        const struct mapping *mapping = space_find(address);
+        size_t size = MIN(FETCH_BYTES - fetch->size, PAGE_BYTES - address % PAGE_BYTES);
+        if (!mapping || !(mapping->protection & PROT_EXEC) ||
+            !guest_read(address, fetch->bytes + fetch->size, size))
+            return;
+        fetch->size += size;
+    }
+}
+
+static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
+{
+    bool direct = decoded->raw.imm[0].is_relative;
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+        return INSTRUCTION_SYSCALL;
+    if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+        return INSTRUCTION_EMULATED;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+        return direct ? INSTRUCTION_JUMP : INSTRUCTION_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_CALL:
+        return direct ? INSTRUCTION_CALL : INSTRUCTION_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_RET:
+        return INSTRUCTION_RETURN;
+    case ZYDIS_MNEMONIC_LOOP:
+    case ZYDIS_MNEMONIC_LOOPE:
+    case ZYDIS_MNEMONIC_LOOPNE:
+    case ZYDIS_MNEMONIC_JRCXZ:
+    case ZYDIS_MNEMONIC_JECXZ:
+        return INSTRUCTION_COUNTED_BRANCH;
+    case ZYDIS_MNEMONIC_CPUID:
+    case ZYDIS_MNEMONIC_LSL:
+    case ZYDIS_MNEMONIC_RDPID:
+    case ZYDIS_MNEMONIC_RDRAND:
+    case ZYDIS_MNEMONIC_RDSEED:
+    case ZYDIS_MNEMONIC_RDTSC:
+    case ZYDIS_MNEMONIC_RDTSCP:
+    case ZYDIS_MNEMONIC_XGETBV:
+        return INSTRUCTION_INPUT;
+    case ZYDIS_MNEMONIC_FNSAVE:
+    case ZYDIS_MNEMONIC_FNSTENV:
+    case ZYDIS_MNEMONIC_FXSAVE:
+    case ZYDIS_MNEMONIC_FXSAVE64:
+    case ZYDIS_MNEMONIC_INT:
+    case ZYDIS_MNEMONIC_INT1:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_SYSENTER:
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_UIRET:
+    case ZYDIS_MNEMONIC_XBEGIN:
+    case ZYDIS_MNEMONIC_XRSTOR:
+    case ZYDIS_MNEMONIC_XRSTOR64:
+    case ZYDIS_MNEMONIC_XSAVE:
+    case ZYDIS_MNEMONIC_XSAVE64:
+    case ZYDIS_MNEMONIC_XSAVEC:
+    case ZYDIS_MNEMONIC_XSAVEC64:
+    case ZYDIS_MNEMONIC_XSAVEOPT:
+    case ZYDIS_MNEMONIC_XSAVEOPT64:
+        return INSTRUCTION_EMULATED;
+    default:
+        return direct ? INSTRUCTION_BRANCH : INSTRUCTION_PLAIN;
+    }
+}
+
+/* A list, as flags that the manuals call undefined are often kept: by imul and shifts, say. The
+ * logical instructions clear AF on every processor. */
+static bool sets_all_flags(ZydisMnemonic mnemonic)
+{
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_CMPXCHG:
+    case ZYDIS_MNEMONIC_COMISD:
+    case ZYDIS_MNEMONIC_COMISS:
+    case ZYDIS_MNEMONIC_NEG:
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_TEST:
+    case ZYDIS_MNEMONIC_UCOMISD:
+    case ZYDIS_MNEMONIC_UCOMISS:
+    case ZYDIS_MNEMONIC_VCOMISD:
+    case ZYDIS_MNEMONIC_VCOMISS:
+    case ZYDIS_MNEMONIC_VUCOMISD:
+    case ZYDIS_MNEMONIC_VUCOMISS:
+    case ZYDIS_MNEMONIC_XADD:
+    case ZYDIS_MNEMONIC_XOR:
+        return true;
+    default:
+        return false;
+    }
+}
+
+enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct instruction *out)
+{
+    size_t offset = pc - fetch->pc;
+    ZydisDecodedInstruction *decoded = &out->decoded;
+    ZyanStatus status = ZydisDecoderDecodeInstruction(decoder(), &out->context, fetch->bytes + offset,
+                                                      fetch->size - offset, decoded);
+    if (!ZYAN_SUCCESS(status))
+        return status == ZYDIS_STATUS_NO_MORE_DATA ? DECODING_CUT_SHORT : DECODING_INVALID;
+    out->pc = pc;
+    out->next_pc = pc + decoded->length;
+    out->bytes = fetch->bytes + offset;
+    out->kind = kind_of(decoded);
+    out->sets_flags = sets_all_flags(decoded->mnemonic);
+    out->rip_relative = decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 &&
+                        decoded->raw.modrm.rm == 5 && decoded->raw.disp.size == 32;
+    out->target =
+        out->next_pc + (out->rip_relative ? decoded->raw.disp.value : decoded->raw.imm[0].value.s);
+    return DECODED;
+}
+
+void instruction_operands(const struct instruction *instruction,
+                          ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT])
+{
+    ASSERT(ZYAN_SUCCESS(ZydisDecoderDecodeOperands(decoder(), &instruction->context,
+                                                   &instruction->decoded, operands,
+                                                   instruction->decoded.operand_count)));
+}
+
+bool instruction_may_store(const struct instruction *instruction)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    instruction_operands(instruction, operands);
+    for (size_t i = 0; i < instruction->decoded.operand_count; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            return true;
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CLZERO;
+}
+
+enum guest_register register_number(ZydisRegister name)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return GUEST_REGISTER_COUNT;
+    return (enum guest_register)(whole - ZYDIS_REGISTER_RAX);
+}

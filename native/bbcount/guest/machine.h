@@ -1,0 +1,77 @@
+/* The engine's window: the data that translated code uses, and the code cache. Only one guest
+ * thread runs at a time, so all of it is at fixed addresses and no register is taken from the
+ * guest. Assembly includes this file too. */
+#pragma once
+
+#include "bbcount/guest/layout.h"
+
+#define MACHINE_SPILLS (ENGINE_WINDOW_START + 0x40)
+#define MACHINE_EXIT (ENGINE_WINDOW_START + 0xc0)
+#define MACHINE_TARGET (ENGINE_WINDOW_START + 0xc8)
+#define MACHINE_ENGINE_STACK (ENGINE_WINDOW_START + 0xd0)
+#define MACHINE_REGISTERS (ENGINE_WINDOW_START + 0xd8)
+
+/* For each value of a target's low 16 bits, the first fragment that an indirect branch tries. */
+#define BRANCH_TABLE (ENGINE_WINDOW_START + 0x1000)
+#define BRANCH_TABLE_ENTRIES 0x10000
+
+/* One stub for each exit, through which translated code returns to the dispatcher. */
+#define STUBS_START (ENGINE_WINDOW_START + 0x100000)
+#define STUB_BYTES 16
+#define CODE_START (ENGINE_WINDOW_START + 0x4000000)
+#define CODE_END ENGINE_WINDOW_END
+
+/* Exit numbers that no fragment owns. */
+#define EXIT_NUMBER_NONE 0
+#define EXIT_NUMBER_MISS 1
+#define EXIT_NUMBER_FAULT 2
+#define EXIT_NUMBER_FIRST 3
+
+#ifndef __ASSEMBLER__
+
+#include <stddef.h>
+
+#include "bbcount/guest/cpu.h"
+
+/* Blocks are counted down from a grant. One counter would make every update wait for the one
+ * before, so they are spread over several. Each keeps its value in its low 24 bits and has run out
+ * when its top byte is set, which anybody may do at any moment to get the guest's attention. */
+#define COUNTER_COUNT 16
+
+union counter {
+    int32_t word;
+    struct {
+        uint8_t value[3];
+        uint8_t top;
+    };
+};
+
+struct machine {
+    volatile union counter counters[COUNTER_COUNT];
+    uint64_t spills[16]; /* Guest registers that translated code has borrowed, by number. */
+    uint32_t exit;       /* The number of the exit just taken. */
+    uint32_t source;     /* Where in the cache the latest indirect branch was. */
+    uint64_t target;     /* Where an indirect branch that missed was going. */
+    uint64_t engine_stack;
+    struct registers *registers;
+    void (*leave)(void);
+};
+
+#define MACHINE ((struct machine *)ENGINE_WINDOW_START)
+
+_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, spills) == MACHINE_SPILLS, "");
+_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, exit) == MACHINE_EXIT, "");
+_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, target) == MACHINE_TARGET, "");
+_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, engine_stack) == MACHINE_ENGINE_STACK,
+               "");
+_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, registers) == MACHINE_REGISTERS, "");
+
+/* Runs translated code on the integer registers and flags in MACHINE->registers, until an exit. */
+void machine_enter(uint64_t code);
+/* Where exits go, with every register the guest's. */
+void machine_leave(void);
+/* Where an indirect branch goes when it finds no fragment: r11 is its target, and r11 and rcx are
+ * spilled. */
+void machine_miss(void);
+
+#endif

@@ -1,0 +1,21 @@
+/* The processor that a guest is offered: the host's, less what the engine cannot record. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cpuid_result {
+    uint32_t eax, ebx, ecx, edx;
+};
+
+/* `portable` offers x86-64-v3 at most. */
+struct cpuid_result processor_cpuid(uint32_t leaf, uint32_t subleaf, bool portable);
+/* The XSAVE components, which is the guest's XCR0. */
+uint64_t processor_vectors(bool portable);
+
+/* Words between spaces: the vendor, a fingerprint of the instructions whose results differ between
+ * processors, and the features. The caller frees it. */
+char *processor_describe(bool portable);
+/* What sets this machine apart from the one described, as a phrase for the user, or NULL if it
+ * should give the same results. The caller frees it. */
+char *processor_compare(const char *description);

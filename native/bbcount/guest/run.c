@@ -1,0 +1,129 @@
+#include "bbcount/translate/run.h"
+
+#include "bbcount/translate/cache.h"
+#include "bbcount/translate/context.h"
+#include "bbcount/translate/dispatch.h"
+#include "bbcount/translate/emulate.h"
+#include "bbcount/translate/faults.h"
+#include "bbcount/translate/machine.h"
+#include "bbcount/translate/pages.h"
+
+struct guest guest;
+
+struct error *run_prepare(void)
+{
+    context_prepare();
+    pages_begin(cache_remove_range);
+    return cache_create();
+}
+
+void run_set_breakpoint(uint64_t address, bool enabled)
+{
+    translation_set_breakpoint(address, enabled);
+    /* The byte before too, for the fragment that the breakpoint cut short. */
+    if (address > 0 && address < USER_SPACE_END)
+        cache_remove_range(address - 1, address + 1);
+}
+
+static void start_from_engine(struct dispatch *run)
+{
+    struct entry here = {guest.cpu->registers.rip, 0, guest.inside_block, PACE_LINKED};
+    dispatch_from_mark(run, (struct mark){.at = here});
+}
+
+static bool stop_with(struct run_result *result, enum run_stop stop)
+{
+    result->stop = stop;
+    return true;
+}
+
+static bool stop_with_fault(struct run_result *result, struct fault fault)
+{
+    result->fault = fault;
+    return stop_with(result, RUN_FAULT);
+}
+
+/* These return whether the run stops. */
+
+static bool add_fragment(struct dispatch *run, struct run_result *result)
+{
+    if (!cache_add(run->entry, run->exit))
+        return stop_with_fault(result, fault_of_fetch(guest.cpu->registers.rip));
+    run->exit = EXIT_NUMBER_NONE;
+    run->may_pause = false;
+    return false;
+}
+
+static bool handle_instruction(struct dispatch *run, struct run_result *result)
+{
+    struct fetch fetch;
+    struct instruction instruction;
+    uint64_t pc = guest.cpu->registers.rip;
+    instruction_fetch(pc, &fetch);
+    if (instruction_decode(&fetch, pc, &instruction) != DECODED)
+        return stop_with_fault(result, fault_of_fetch(pc));
+    if (instruction.kind == INSTRUCTION_SYSCALL || instruction.kind == INSTRUCTION_INPUT) {
+        result->length = instruction.decoded.length;
+        return stop_with(result, instruction.kind == INSTRUCTION_INPUT ? RUN_INPUT : RUN_SYSCALL);
+    }
+    if (!emulate(&instruction, result))
+        return stop_with(result, RUN_FAULT);
+    start_from_engine(run);
+    run->may_pause = true;
+    return false;
+}
+
+static bool handle_fault(struct dispatch *run, struct run_result *result)
+{
+    struct fault fault = run->fault;
+    dispatch_from_mark(run, cache_locate(run->fault_code));
+    if (fault.signal == SIGSEGV && fault.code == SEGV_ACCERR && pages_allow_write(fault.address))
+        return false;
+    if (fault.signal == SIGILL || fault.signal == SIGFPE)
+        fault.address = guest.cpu->registers.rip;
+    return stop_with_fault(result, fault);
+}
+
+static bool meet_need(struct dispatch *run, enum need need, struct run_result *result)
+{
+    switch (need) {
+    case NEED_NOTHING:
+        return stop_with(result, RUN_PAUSED);
+    case NEED_BREAKPOINT:
+        return stop_with(result, RUN_BREAKPOINT);
+    case NEED_FRAGMENT:
+        return add_fragment(run, result);
+    case NEED_ENGINE:
+        return handle_instruction(run, result);
+    case NEED_REMOVAL:
+        cache_remove(cache_exit(run->exit)->owner);
+        start_from_engine(run);
+        return false;
+    case NEED_FAULT_LOCATED:
+        return handle_fault(run, result);
+    case NEED_BRANCH_LOCATED:
+        dispatch_from_mark(run, cache_locate(MACHINE->source));
+        return stop_with_fault(result, fault_of_protection());
+    }
+    __builtin_unreachable();
+}
+
+static struct run_result run_until_stop(struct dispatch *run)
+{
+    struct run_result result = {0};
+    start_from_engine(run);
+    while (!meet_need(run, dispatch(run), &result))
+        ;
+    return result;
+}
+
+struct run_result run_blocks(uint64_t limit, uint64_t enough)
+{
+    ASSERT(limit >= guest.completed + guest.inside_block);
+    return run_until_stop(&(struct dispatch){.limit = limit, .enough = enough});
+}
+
+struct run_result run_instruction(void)
+{
+    return run_until_stop(&(struct dispatch){.limit = UINT64_MAX, .one_instruction = true});
+}

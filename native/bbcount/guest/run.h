@@ -1,0 +1,83 @@
+/* Runs guest code and counts its blocks. Recording and replay both drive the guest through this,
+ * and it returns to them for everything that involves the outside world. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "bbcount/guest/cpu.h"
+#include "support/error.h"
+
+/* The running thread, and the process's time. */
+struct guest {
+    struct cpu *cpu;
+    uint64_t completed; /* Blocks that have ended. */
+    bool inside_block;  /* An instruction of the current block has run. */
+    uint64_t vector_components;
+};
+
+extern struct guest guest;
+
+static inline uint64_t guest_time(void)
+{
+    return guest.completed + 1;
+}
+
+static inline void guest_end_block(void)
+{
+    guest.completed++;
+    guest.inside_block = false;
+}
+
+/* Moves past a `syscall` instruction as the processor does. */
+static inline void guest_enter_kernel(unsigned length)
+{
+    struct registers *registers = &guest.cpu->registers;
+    registers->rip += length;
+    registers->rcx = registers->rip;
+    registers->r11 = registers->flags;
+    guest_end_block();
+}
+
+/* In all but the first, rip is at the instruction, which has not run. */
+enum run_stop {
+    RUN_PAUSED, /* Between two blocks, or after the one instruction. */
+    RUN_SYSCALL,
+    RUN_INPUT, /* See INSTRUCTION_INPUT. */
+    RUN_FAULT,
+    RUN_BREAKPOINT,
+};
+
+/* As the kernel would report it. */
+struct fault {
+    int signal, code;
+    uint64_t address;
+    uint64_t trap_number, error_code;
+    const char *unsupported; /* If set, what the guest tried, which natively might have worked. */
+};
+
+struct run_result {
+    enum run_stop stop;
+    unsigned length; /* Of the instruction. For a fault 0, unless it is reported after it. */
+    struct fault fault;
+};
+
+/* Maps the cache. Its caller must also route SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGTRAP to
+ * run_catch_fault, on an alternate stack. */
+struct error *run_prepare(void);
+
+/* Pauses exactly when `limit` blocks are completed. Also pauses soon after `enough` are, or soon
+ * after run_request_pause. */
+struct run_result run_blocks(uint64_t limit, uint64_t enough);
+/* Ignores a breakpoint. */
+struct run_result run_instruction(void);
+
+/* May be called from a signal handler or any thread. */
+void run_request_pause(void);
+/* For a signal handler, which may be running with the guest's FS base. False if the fault is the
+ * engine's own. */
+bool run_catch_fault(int signal, const siginfo_t *info, ucontext_t *context);
+/* Whether the guest has tried to single-step itself, which was ignored. */
+bool run_saw_trap_flag(void);
+
+void run_set_breakpoint(uint64_t address, bool enabled);

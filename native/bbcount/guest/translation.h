@@ -1,0 +1,89 @@
+/* Translates one fragment: a block, or as much of one as fits before something that the engine must
+ * handle. The result depends only on the request, the guest's bytes and the breakpoints, so
+ * translating again is how a place in the cache is traced back to the guest.
+ *
+ * Counting. Translated code pays for the blocks that it completes by subtracting from a counter,
+ * where the guest's flags are about to be overwritten anyway. A block without such a place leaves
+ * its debt to the next one, which is translated once for each amount that it can inherit. So at any
+ * point the number of completed blocks is what has been paid plus a `debt` known statically. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* No fragment inherits more. */
+#define MAX_DEBT 3
+/* What every indirect branch leaves to its target. */
+#define INDIRECT_DEBT 1
+
+enum pace {
+    PACE_LINKED,     /* Counts, and runs on into other fragments. */
+    PACE_INDIRECT,   /* The same, entered through the branch table. */
+    PACE_BLOCK,      /* Returns to the dispatcher at its end, which counts. */
+    PACE_INSTRUCTION /* The same for one instruction, whether or not it has a breakpoint. */
+};
+
+/* A point in the guest's code, and how translated code gets there. */
+struct entry {
+    int64_t pc : 56; /* Signed, as canonical addresses are. */
+    int64_t debt : 4; /* -1 after the block has been paid for in advance. */
+    uint64_t inside_block : 1;
+    uint64_t pace : 3;
+};
+
+enum exit_kind {
+    EXIT_DIRECT,     /* To another fragment. */
+    EXIT_COUNTER,    /* A counter ran out. The flags may be lost, but are not needed. */
+    EXIT_ENGINE,     /* At an instruction that is left to the engine. */
+    EXIT_BREAKPOINT,
+    EXIT_STALE,      /* The guest's bytes are no longer those that were translated. */
+};
+
+/* A jump out of the fragment, yet to be aimed. */
+struct translated_exit {
+    enum exit_kind kind;
+    struct entry to;
+    uint16_t jump_end; /* Its last four bytes are the displacement. */
+    uint16_t spilled;
+    bool conditional;
+};
+
+/* From `offset` on, the guest is at `at`, once the `spilled` registers (a bit for each) are taken
+ * from their slots and `stack_shift` is taken off rsp. */
+struct mark {
+    struct entry at;
+    uint16_t offset;
+    uint16_t spilled;
+    int32_t stack_shift;
+};
+
+#define FRAGMENT_INSTRUCTIONS 48
+#define FRAGMENT_CODE_BYTES 4096
+#define FRAGMENT_EXITS 4
+
+struct translation {
+    /* The request. */
+    struct entry entry;
+    uint32_t address; /* Where the code will be. */
+    bool checked;     /* Compare the guest's bytes on every entry: they can change unannounced. */
+
+    uint16_t guest_size;
+    uint16_t size;
+    uint8_t code[FRAGMENT_CODE_BYTES];
+    size_t exit_count;
+    struct translated_exit exits[FRAGMENT_EXITS];
+    size_t mark_count;
+    struct mark marks[2 * FRAGMENT_INSTRUCTIONS + 8];
+};
+
+/* False if the first instruction cannot be fetched or decoded. */
+bool translate(struct translation *translation);
+
+/* A PACE_INDIRECT fragment starts by comparing r11 with its pc, and on a mismatch jumps to the next
+ * fragment of its chain. This is where that jump ends. */
+size_t translation_chain_end(uint64_t pc);
+
+/* Concerns later translations only. */
+void translation_set_breakpoint(uint64_t address, bool enabled);
+bool translation_has_breakpoint(uint64_t address);
