@@ -8,6 +8,8 @@
 /* Fills in the time, stamp and hash byte. */
 void journal_event(struct record *event);
 void journal_effect(const struct record *effect);
+/* Gives the running thread its call's result, and logs that. */
+void journal_return(int64_t result);
 
 /* Logs what the range holds now, as far as it is mapped and backed, whatever its protection. */
 void journal_memory(uint64_t address, uint64_t length);

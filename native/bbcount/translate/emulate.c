@@ -39,9 +39,11 @@ static bool load(const struct emulation *emulation, uint64_t address, void *buff
            fail(emulation, fault_of_access(address, size, false));
 }
 
-static bool store(const struct emulation *emulation, uint64_t address, const void *data, size_t size)
+static bool store(const struct emulation *emulation, uint64_t address, const void *data,
+                  size_t size)
 {
-    return guest_write(address, data, size) || fail(emulation, fault_of_access(address, size, true));
+    return guest_write(address, data, size) ||
+           fail(emulation, fault_of_access(address, size, true));
 }
 
 static bool is_aligned(const struct emulation *emulation, size_t alignment)
@@ -50,7 +52,7 @@ static bool is_aligned(const struct emulation *emulation, size_t alignment)
 }
 
 /* Stores the image from one field up to another, at the same offset. */
-#define STORE_FIELDS(emulation, image, from, to) \
+#define STORE_FIELDS(emulation, image, from, to)                                                 \
     store(emulation, (emulation)->address + offsetof(struct vector_image, from), &(image)->from, \
           offsetof(struct vector_image, to) - offsetof(struct vector_image, from))
 
@@ -176,7 +178,14 @@ static bool load_words(const struct emulation *emulation, uint64_t address, uint
 
 static bool far_transfer(const struct emulation *emulation)
 {
-    enum { PC, SEGMENT, FLAGS, STACK, STACK_SEGMENT, WORD_COUNT };
+    enum {
+        PC,
+        SEGMENT,
+        FLAGS,
+        STACK,
+        STACK_SEGMENT,
+        WORD_COUNT
+    };
     const ZydisDecodedInstruction *decoded = &emulation->instruction->decoded;
     struct registers *registers = emulation->registers;
     size_t size = decoded->operand_width / 8;
@@ -232,7 +241,8 @@ static bool interrupt(const struct emulation *emulation, struct run_result *resu
 uint64_t operand_address(const struct instruction *instruction, const ZydisDecodedOperand *operand)
 {
     const struct registers *registers = &guest.cpu->registers;
-    uint64_t address = instruction->rip_relative ? instruction->target : (uint64_t)operand->mem.disp.value;
+    uint64_t address =
+        instruction->rip_relative ? instruction->target : (uint64_t)operand->mem.disp.value;
     enum guest_register base = register_number(operand->mem.base);
     enum guest_register index = register_number(operand->mem.index);
     if (base != GUEST_REGISTER_COUNT)

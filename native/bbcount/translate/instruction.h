@@ -45,7 +45,11 @@ struct fetch {
     uint8_t bytes[FETCH_BYTES];
 };
 
-enum decoding { DECODED, DECODING_INVALID, DECODING_CUT_SHORT };
+enum decoding {
+    DECODED,
+    DECODING_INVALID,
+    DECODING_CUT_SHORT
+};
 
 void instruction_fetch(uint64_t pc, struct fetch *fetch);
 enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct instruction *out);

@@ -26,18 +26,18 @@ enum pace {
 
 /* A point in the guest's code, and how translated code gets there. */
 struct entry {
-    int64_t pc : 56; /* Signed, as canonical addresses are. */
+    int64_t pc : 56;  /* Signed, as canonical addresses are. */
     int64_t debt : 4; /* -1 after the block has been paid for in advance. */
     uint64_t inside_block : 1;
     uint64_t pace : 3;
 };
 
 enum exit_kind {
-    EXIT_DIRECT,     /* To another fragment. */
-    EXIT_COUNTER,    /* A counter ran out. The flags may be lost, but are not needed. */
-    EXIT_ENGINE,     /* At an instruction that is left to the engine. */
+    EXIT_DIRECT,  /* To another fragment. */
+    EXIT_COUNTER, /* A counter ran out. The flags may be lost, but are not needed. */
+    EXIT_ENGINE,  /* At an instruction that is left to the engine. */
     EXIT_BREAKPOINT,
-    EXIT_STALE,      /* The guest's bytes are no longer those that were translated. */
+    EXIT_STALE, /* The guest's bytes are no longer those that were translated. */
 };
 
 /* A jump out of the fragment, yet to be aimed. */

@@ -126,8 +126,8 @@ enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct 
 {
     size_t offset = pc - fetch->pc;
     ZydisDecodedInstruction *decoded = &out->decoded;
-    ZyanStatus status = ZydisDecoderDecodeInstruction(decoder(), &out->context, fetch->bytes + offset,
-                                                      fetch->size - offset, decoded);
+    ZyanStatus status = ZydisDecoderDecodeInstruction(
+        decoder(), &out->context, fetch->bytes + offset, fetch->size - offset, decoded);
     if (!ZYAN_SUCCESS(status))
         return status == ZYDIS_STATUS_NO_MORE_DATA ? DECODING_CUT_SHORT : DECODING_INVALID;
     out->pc = pc;
@@ -135,8 +135,9 @@ enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct 
     out->bytes = fetch->bytes + offset;
     out->kind = kind_of(decoded);
     out->sets_flags = sets_all_flags(decoded->mnemonic);
-    out->rip_relative = decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 &&
-                        decoded->raw.modrm.rm == 5 && decoded->raw.disp.size == 32;
+    out->rip_relative = decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM &&
+                        decoded->raw.modrm.mod == 0 && decoded->raw.modrm.rm == 5 &&
+                        decoded->raw.disp.size == 32;
     out->target =
         out->next_pc + (out->rip_relative ? decoded->raw.disp.value : decoded->raw.imm[0].value.s);
     return DECODED;

@@ -6,7 +6,12 @@
 #include "bbcount/translate/instruction.h"
 
 /* The bits of a page fault's error code. */
-enum { PAGE_PRESENT = 1, PAGE_WRITE = 2, PAGE_USER = 4, PAGE_FETCH = 16 };
+enum {
+    PAGE_PRESENT = 1,
+    PAGE_WRITE = 2,
+    PAGE_USER = 4,
+    PAGE_FETCH = 16
+};
 
 struct fault fault_of_protection(void)
 {
@@ -21,7 +26,8 @@ struct fault fault_of_opcode(uint64_t pc)
 static struct fault page_fault(uint64_t address, int needed, unsigned access)
 {
     const struct mapping *mapping = space_find(address);
-    struct fault fault = {SIGSEGV, SEGV_MAPERR, address, TRAP_NUMBER_PAGE, PAGE_USER | access, NULL};
+    struct fault fault = {SIGSEGV,          SEGV_MAPERR,        address,
+                          TRAP_NUMBER_PAGE, PAGE_USER | access, NULL};
     if (mapping && mapping->protection & needed) {
         /* The guest may touch it, so it lies past the end of its file. */
         fault.signal = SIGBUS;

@@ -33,7 +33,8 @@ static void before_change(uint64_t start, uint64_t end)
             continue;
         uint64_t from = MAX(start, mapping->start), to = MIN(end, mapping->end);
         pages.forget(from, to);
-        for (uint64_t page = PAGE_DOWN(from); page < to && pages.protected.count; page += PAGE_BYTES)
+        for (uint64_t page = PAGE_DOWN(from); page < to && pages.protected.count;
+             page += PAGE_BYTES)
             unprotect(page);
     }
 }

@@ -46,9 +46,10 @@ static uint8_t *code_at(uint32_t address)
 static uint64_t key_of(struct entry entry)
 {
     return (union {
-        struct entry entry;
-        uint64_t key;
-    }){entry}.key;
+               struct entry entry;
+               uint64_t key;
+           }){entry}
+        .key;
 }
 
 static uint32_t stub_of(uint32_t exit)

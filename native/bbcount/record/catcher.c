@@ -1,0 +1,107 @@
+/* The handler here is light (see translate/dispatch.c): it may run with the guest's FS base. */
+#include "bbcount/record/catcher.h"
+
+#include <sys/syscall.h>
+
+#include "bbcount/translate/run.h"
+
+/* The engine always needs these, so they are never really blocked or ignored. */
+#define FAULT_SIGNALS                                                                     \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
+     SIGNAL_BIT(SIGTRAP))
+
+#define HARMLESS_SIGNALS                                                                     \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | \
+     SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+
+int64_t interruptible_call(const struct syscall *call, const volatile bool *interrupted);
+extern const char interruptible_call_test[], interruptible_call_done[];
+extern const char interruptible_call_restart[], return_from_handler[];
+
+bool is_fatal_by_default(int signal)
+{
+    return !(SIGNAL_BIT(signal) & HARMLESS_SIGNALS);
+}
+
+bool is_fault_signal(int signal)
+{
+    return SIGNAL_BIT(signal) & FAULT_SIGNALS;
+}
+
+static void set_action(int signal, const struct signal_action *action)
+{
+    KERNEL(rt_sigaction, signal, (uint64_t)action, 0, sizeof(action->mask));
+}
+
+static void set_mask(uint64_t mask)
+{
+    KERNEL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof(mask));
+}
+
+void catcher_step_aside(int signal, uint64_t handler)
+{
+    set_action(signal, &(struct signal_action){.handler = handler});
+}
+
+static void crash_with_engine_fault(int signal)
+{
+    static const char message[] = "usample: internal error: the engine crashed\n";
+    KERNEL(write, 2, (uint64_t)message, sizeof(message) - 1);
+    catcher_step_aside(signal, HANDLER_DEFAULT);
+}
+
+static void catch_signal(int signal, siginfo_t *info, ucontext_t *context)
+{
+    if (is_fault_signal(signal) && info->si_code > 0) {
+        if (!run_catch_fault(signal, info, context))
+            crash_with_engine_fault(signal);
+        return;
+    }
+    struct thread_signals *signals = &thread_of_context(context)->signals;
+    signals->details[signal - 1] = *info;
+    signals->caught |= SIGNAL_BIT(signal);
+    signals->interrupted = true;
+    context->uc_sigmask.__val[0] |= ~FAULT_SIGNALS;
+
+    greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
+    if (*pc >= (greg_t)interruptible_call_test && *pc < (greg_t)interruptible_call_done)
+        *pc = (greg_t)interruptible_call_restart;
+    run_request_pause();
+}
+
+void catcher_mirror_action(int signal, const struct signal_action *action)
+{
+    struct signal_action real = {
+        .handler = action->handler,
+        .flags = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT),
+    };
+    bool guest_handles = action->handler > HANDLER_IGNORE;
+    if (guest_handles || is_fault_signal(signal) ||
+        (action->handler == HANDLER_DEFAULT && is_fatal_by_default(signal))) {
+        real.handler = (uint64_t)catch_signal;
+        real.flags |= SA_SIGINFO | SA_ONSTACK | SA_RESTORER | (guest_handles ? 0 : SA_RESTART);
+        real.restorer = (uint64_t)return_from_handler;
+        real.mask = ~0UL;
+    }
+    set_action(signal, &real);
+}
+
+void catcher_mirror_mask(uint64_t mask)
+{
+    set_mask(mask & ~FAULT_SIGNALS);
+}
+
+void catcher_hold(void)
+{
+    catcher_mirror_mask(~0UL);
+}
+
+void catcher_hold_all(void)
+{
+    set_mask(~0UL);
+}
+
+int64_t catcher_call(struct thread *thread, const struct syscall *call)
+{
+    return interruptible_call(call, &thread->signals.interrupted);
+}

@@ -1,0 +1,158 @@
+#include "bbcount/record/exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/loader/executable.h"
+#include "bbcount/record/catcher.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/procfs.h"
+#include "bbcount/record/recorder.h"
+#include "bbcount/record/signals.h"
+#include "bbcount/record/threads.h"
+#include "bbcount/record/turn.h"
+
+/* The kernel's limits on one argument or variable, and on all of them. */
+#define LONGEST_WORD (128 << 10)
+#define MOST_WORD_BYTES (6 << 20)
+
+/* Works whatever the process's user and root directory have become, provided that has /proc. */
+#define ENGINE_PATH "/proc/thread-self/exe"
+
+typedef ARRAY(char *) word_list;
+
+/* Appends copies of the guest's strings, but for the first `skipped`. */
+static int copy_words(uint64_t list, size_t skipped, word_list *words)
+{
+    static char word[LONGEST_WORD];
+    size_t total = 0;
+    for (size_t index = 0; list; index++) {
+        uint64_t address;
+        if (!guest_read(list + index * sizeof(address), &address, sizeof(address)))
+            return -EFAULT;
+        if (!address)
+            break;
+        long length = guest_read_string(address, word, sizeof(word));
+        if (length == -EFAULT)
+            return -EFAULT;
+        total += length + 1 + sizeof(address);
+        if (length < 0 || total > MOST_WORD_BYTES)
+            return -E2BIG;
+        if (index >= skipped)
+            ARRAY_PUSH(words, format_text("%s", word));
+    }
+    return 0;
+}
+
+/* The list is the thread's to free, whether or not this succeeds. */
+static int read_words(uint64_t list, const struct executable *script, char ***out)
+{
+    word_list words = {0};
+    if (script)
+        ARRAY_FOR_EACH(word, &script->script_words)
+            ARRAY_PUSH(&words, format_text("%s", *word));
+    int failure = copy_words(list, words.count > 0, &words);
+    ARRAY_PUSH(&words, NULL);
+    *out = words.items;
+    return failure;
+}
+
+/* The name that the kernel gives the program for AT_EXECFN. */
+static char *filename_of(int directory, const char *path)
+{
+    if (directory == AT_FDCWD || path[0] == '/')
+        return format_text("%s", path);
+    return format_text("/dev/fd/%d%s%s", directory, path[0] ? "/" : "", path);
+}
+
+static int64_t replace_process(const struct syscall *call, uint64_t signal_mask)
+{
+    struct thread *thread = running;
+    bool own_group = threads_in_own_group();
+    signals_before_exec();
+    threads_end_group(ENDING_EXECUTED, 0);
+    KERNEL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&signal_mask, 0, sizeof(signal_mask));
+    int64_t failure = kernel_call(call);
+    if (own_group)
+        feed_set_ending(journal_feed(), ENDING_KILLED, 0);
+    else
+        turn_take(thread);
+    signals_after_failed_exec();
+    return failure;
+}
+
+static int64_t execute_unrecorded(const struct exec_request *request,
+                                  const struct executable *executable)
+{
+    journal_warn("%s is %s, so it ran unrecorded", executable->path, executable->unsupported);
+    struct syscall call = {SYS_execveat,
+                           {request->directory, request->path, request->arguments,
+                            request->environment, request->flags}};
+    return replace_process(&call, running->signals.mask);
+}
+
+/* Frees what it can beforehand: after vfork, memory outlives a successful call. */
+static int64_t execute_engine(const struct exec_request *request, const char *path,
+                              struct executable *executable)
+{
+    struct thread *thread = running;
+    int failure = read_words(request->arguments, executable, &thread->exec_arguments);
+    char **environment = NULL;
+    if (!failure)
+        failure = read_words(request->environment, NULL, &environment);
+    if (failure) {
+        handoff_free(environment);
+        return failure;
+    }
+    AUTO_CLOSE int file = TAKE(executable->fd, -1);
+    AUTO_CLOSE int socket = feed_connect(journal_feed()->socket);
+    char *streams = descriptors_describe(), *filename = filename_of(request->directory, path);
+    thread->exec_environment = handoff_pack(&(struct handoff){
+        .socket = socket,
+        .executable = file,
+        .options = recorder_options(),
+        .parent = journal_feed()->process,
+        .parent_time = guest.completed,
+        .signal_mask = thread->signals.mask,
+        .streams = streams,
+        .filename = filename,
+        .environment = environment,
+    });
+    free(streams);
+    free(filename);
+    handoff_free(environment);
+    executable_release(executable);
+    struct syscall call = {SYS_execve,
+                           {(uint64_t)ENGINE_PATH, (uint64_t)thread->exec_arguments,
+                            (uint64_t)thread->exec_environment}};
+    int64_t result = replace_process(&call, ~0UL);
+    if (result != -ENOENT)
+        return result;
+    strcpy(executable->path, path);
+    executable->unsupported = "out of the recorder's reach (as after chroot)";
+    fcntl(file, F_SETFD, FD_CLOEXEC);
+    close(TAKE(socket, -1));
+    return execute_unrecorded(request, executable);
+}
+
+int64_t exec_program(const struct exec_request *request)
+{
+    char path[PATH_MAX];
+    long length = guest_read_string(request->path, path, sizeof(path));
+    if (length < 0)
+        return length;
+    threads_await_children();
+    struct executable executable;
+    int64_t failure =
+        executable_find(request->directory, procfs_resolve_executable(request->directory, path),
+                        request->flags, &executable);
+    if (!failure)
+        failure = executable.unsupported ? execute_unrecorded(request, &executable)
+                                         : execute_engine(request, path, &executable);
+    executable_release(&executable);
+    thread_free_exec(running);
+    return failure;
+}

@@ -1,0 +1,192 @@
+#include "bbcount/record/futex.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/space.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/waiting.h"
+
+#define ROBUST_ENTRY_IS_PI 1UL
+
+static int read_word(uint64_t address, uint32_t *word)
+{
+    const struct mapping *mapping = space_find(address);
+    if (address % sizeof(*word))
+        return -EINVAL;
+    if (!mapping || !(mapping->protection & PROT_WRITE) ||
+        !guest_read(address, word, sizeof(*word)))
+        return -EFAULT;
+    return 0;
+}
+
+/* After read_word. Atomic, as another process may share the word. */
+static bool replace_word(uint64_t address, uint32_t old, uint32_t new)
+{
+    guest_will_change(address, sizeof(new));
+    bool replaced = __sync_bool_compare_and_swap((uint32_t *)guest_pointer(address), old, new);
+    journal_memory(address, sizeof(new));
+    return replaced;
+}
+
+/* A priority-inheriting lock becomes a plain one with the same protocol: priorities mean little to
+ * threads that take turns. */
+static int64_t lock_pi(const struct syscall *call, int command)
+{
+    uint64_t address = call->arguments[0], timeout = call->arguments[3];
+    uint64_t flags = call->arguments[1] & (FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
+    if (command == FUTEX_LOCK_PI)
+        flags |= FUTEX_CLOCK_REALTIME;
+    for (;;) {
+        uint32_t word;
+        int failure = read_word(address, &word);
+        if (failure)
+            return failure;
+        int32_t owner = (int32_t)(word & FUTEX_TID_MASK);
+        if (owner == running->tid)
+            return -EDEADLK;
+        if (!owner && replace_word(address, word, word | running->tid))
+            return 0;
+        if (owner && command == FUTEX_TRYLOCK_PI)
+            return -EAGAIN;
+        if (!owner || !replace_word(address, word, word | FUTEX_WAITERS))
+            continue;
+        struct syscall wait = {SYS_futex,
+                               {address, FUTEX_WAIT_BITSET | flags, word | FUTEX_WAITERS, timeout,
+                                0, FUTEX_BITSET_MATCH_ANY}};
+        int64_t result = call_waiting(&wait, NULL);
+        if (result == -EINTR)
+            return RESULT_RESTART;
+        if (is_failure(result) && result != -EAGAIN)
+            return result;
+    }
+}
+
+static int64_t unlock_pi(const struct syscall *call)
+{
+    uint64_t address = call->arguments[0];
+    uint32_t word;
+    do {
+        int failure = read_word(address, &word);
+        if (failure)
+            return failure;
+        if ((int32_t)(word & FUTEX_TID_MASK) != running->tid)
+            return -EPERM;
+    } while (!replace_word(address, word, 0));
+    /* All of them, so that those who lose set the waiters bit again. */
+    KERNEL(futex, address, FUTEX_WAKE | (call->arguments[1] & FUTEX_PRIVATE_FLAG), INT_MAX);
+    return 0;
+}
+
+static int64_t wake_and_change(const struct syscall *call)
+{
+    uint64_t changed = call->arguments[4];
+    if (!space_find(changed))
+        return -EFAULT;
+    guest_will_change(changed, sizeof(uint32_t));
+    int64_t result = kernel_call(call);
+    journal_memory(changed, sizeof(uint32_t));
+    return result;
+}
+
+int64_t futex_call(const struct syscall *call)
+{
+    int command = (int)call->arguments[1] & FUTEX_CMD_MASK;
+    switch (command) {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+        return call_waiting(call, NULL);
+    case FUTEX_WAKE:
+    case FUTEX_WAKE_BITSET:
+    case FUTEX_REQUEUE:
+    case FUTEX_CMP_REQUEUE:
+        return kernel_call(call);
+    case FUTEX_WAKE_OP:
+        return wake_and_change(call);
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI2:
+    case FUTEX_TRYLOCK_PI:
+        return lock_pi(call, command);
+    case FUTEX_UNLOCK_PI:
+        return unlock_pi(call);
+    case FUTEX_WAIT_REQUEUE_PI:
+    case FUTEX_CMP_REQUEUE_PI:
+        journal_warn("the program requeues priority-inheriting futexes, and was given ENOSYS");
+        return -ENOSYS;
+    default:
+        return -ENOSYS;
+    }
+}
+
+/* The kernel gets the list too, for locks shared with other processes when this one dies. */
+int64_t futex_set_robust_list(const struct syscall *call)
+{
+    int64_t result = kernel_call(call);
+    if (result == 0)
+        running->robust_list = call->arguments[0];
+    return result;
+}
+
+int64_t futex_get_robust_list(const struct syscall *call)
+{
+    uint64_t head = running->robust_list, size = sizeof(struct robust_list_head);
+    int32_t tid = (int32_t)call->arguments[0];
+    if (tid != 0 && tid != running->tid) {
+        int64_t result = KERNEL(get_robust_list, tid, (uint64_t)&head, (uint64_t)&size);
+        if (is_failure(result))
+            return result;
+    }
+    bool written = journal_write(call->arguments[2], &size, sizeof(size)) &&
+                   journal_write(call->arguments[1], &head, sizeof(head));
+    return written ? 0 : -EFAULT;
+}
+
+static void release_robust_lock(uint64_t entry, long offset, int32_t tid)
+{
+    uint64_t address = (entry & ~ROBUST_ENTRY_IS_PI) + offset;
+    uint32_t word;
+    while (read_word(address, &word) == 0) {
+        int32_t owner = (int32_t)(word & FUTEX_TID_MASK);
+        if (owner == tid && !replace_word(address, word, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
+            continue;
+        /* With no owner, the thread ended between unlocking and waking. */
+        if (owner == tid || owner == 0)
+            KERNEL(futex, address, FUTEX_WAKE, entry & ROBUST_ENTRY_IS_PI ? INT_MAX : 1);
+        return;
+    }
+}
+
+static void release_robust_locks(const struct thread *thread)
+{
+    struct robust_list_head head;
+    if (!guest_read(thread->robust_list, &head, sizeof(head)))
+        return;
+    uint64_t entry = (uint64_t)head.list.next, pending = (uint64_t)head.list_op_pending;
+    for (int i = 0; i < ROBUST_LIST_LIMIT && (entry & ~ROBUST_ENTRY_IS_PI) != thread->robust_list;
+         i++) {
+        uint64_t next;
+        bool goes_on = guest_read(entry & ~ROBUST_ENTRY_IS_PI, &next, sizeof(next));
+        if (entry != pending)
+            release_robust_lock(entry, head.futex_offset, thread->tid);
+        if (!goes_on)
+            return;
+        entry = next;
+    }
+    if (pending)
+        release_robust_lock(pending, head.futex_offset, thread->tid);
+}
+
+void futex_release_thread(struct thread *thread)
+{
+    static const int32_t cleared = 0;
+    release_robust_locks(thread);
+    if (thread == running)
+        KERNEL(set_robust_list, 0, sizeof(struct robust_list_head));
+    if (thread->clear_tid_address &&
+        journal_write(thread->clear_tid_address, &cleared, sizeof(cleared)))
+        KERNEL(futex, thread->clear_tid_address, FUTEX_WAKE, 1);
+}

@@ -1,0 +1,142 @@
+#include "bbcount/record/inputs.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <x86intrin.h>
+
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/processor.h"
+#include "bbcount/record/calls.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/translate/emulate.h"
+
+#define FLAG_CARRY 0x1UL
+#define FLAG_ZERO 0x40UL
+#define ARITHMETIC_FLAGS 0x8d5UL
+
+static void set_operand(const ZydisDecodedOperand *operand, uint64_t value)
+{
+    enum guest_register index = register_number(operand->reg.value);
+    if (operand->size == 16)
+        value = (guest.cpu->registers.all[index] & ~(uint64_t)UINT16_MAX) | (uint16_t)value;
+    journal_register(index, operand->size == 32 ? (uint32_t)value : value);
+}
+
+static void set_flags(uint64_t changed, uint64_t values)
+{
+    journal_register(GUEST_FLAGS, (guest.cpu->registers.flags & ~changed) | values);
+}
+
+static void set_edx_eax(uint64_t value)
+{
+    journal_register(GUEST_RAX, (uint32_t)value);
+    journal_register(GUEST_RDX, value >> 32);
+}
+
+static void identify_processor(bool portable)
+{
+    const struct registers *registers = &guest.cpu->registers;
+    struct cpuid_result result = processor_cpuid(registers->rax, registers->rcx, portable);
+    set_edx_eax((uint64_t)result.edx << 32 | result.eax);
+    journal_register(GUEST_RBX, result.ebx);
+    journal_register(GUEST_RCX, result.ecx);
+}
+
+/* What rdtscp and rdpid give. */
+static uint32_t processor_id(void)
+{
+    unsigned processor = 0, node = 0;
+    getcpu(&processor, &node);
+    return node << 12 | processor;
+}
+
+static void load_segment_limit(const struct instruction *instruction,
+                               const ZydisDecodedOperand *operands)
+{
+    uint32_t selector = 0, limit = 0;
+    bool valid;
+    if (operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
+        selector = guest.cpu->registers.all[register_number(operands[1].reg.value)];
+    else
+        guest_read(operand_address(instruction, &operands[1]), &selector, sizeof(uint16_t));
+    __asm__ volatile("lsl %2, %0" : "+r"(limit), "=@ccz"(valid) : "r"(selector));
+    if (valid)
+        set_operand(&operands[0], limit);
+    set_flags(FLAG_ZERO, valid ? FLAG_ZERO : 0);
+}
+
+void inputs_record_instruction(bool portable)
+{
+    struct fetch fetch;
+    struct instruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    instruction_fetch(guest.cpu->registers.rip, &fetch);
+    ASSERT(instruction_decode(&fetch, fetch.pc, &instruction) == DECODED);
+    instruction_operands(&instruction, operands);
+    journal_event(
+        &(struct record){RECORD_INSTRUCTION, .instruction = {instruction.decoded.length}});
+    guest.cpu->registers.rip = instruction.next_pc;
+    guest.inside_block = true;
+
+    uint64_t random = 0;
+    switch (instruction.decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_CPUID:
+        identify_processor(portable);
+        break;
+    case ZYDIS_MNEMONIC_XGETBV:
+        set_edx_eax(guest.vector_components);
+        break;
+    case ZYDIS_MNEMONIC_RDTSCP:
+        journal_register(GUEST_RCX, processor_id());
+        set_edx_eax(__rdtsc());
+        break;
+    case ZYDIS_MNEMONIC_RDTSC:
+        set_edx_eax(__rdtsc());
+        break;
+    case ZYDIS_MNEMONIC_RDPID:
+        set_operand(&operands[0], processor_id());
+        break;
+    case ZYDIS_MNEMONIC_LSL:
+        load_segment_limit(&instruction, operands);
+        break;
+    default: /* rdrand and rdseed. The kernel's generator works on every processor. */
+        set_flags(ARITHMETIC_FLAGS,
+                  KERNEL(getrandom, (uint64_t)&random, sizeof(random)) > 0 ? FLAG_CARRY : 0);
+        set_operand(&operands[0], random);
+    }
+}
+
+static int64_t give(uint64_t address, const void *value, size_t size)
+{
+    return !address || journal_write(address, value, size) ? 0 : -EFAULT;
+}
+
+int64_t inputs_serve_vdso(const struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    struct timespec now;
+    if (call->number == SYS_clock_gettime && arguments[1]) {
+        if (clock_gettime((clockid_t)arguments[0], &now) != 0)
+            return -errno;
+        return give(arguments[1], &now, sizeof(now));
+    }
+    if (call->number == SYS_gettimeofday && !arguments[1]) {
+        struct timeval day;
+        gettimeofday(&day, NULL);
+        return give(arguments[0], &day, sizeof(day));
+    }
+    if (call->number == SYS_time) {
+        time_t seconds = time(NULL);
+        return give(arguments[0], &seconds, sizeof(seconds)) ? -EFAULT : seconds;
+    }
+    if (call->number == SYS_getcpu) {
+        unsigned processor = 0, node = 0;
+        getcpu(&processor, &node);
+        int64_t failure = give(arguments[0], &processor, sizeof(processor));
+        return failure ? failure : give(arguments[1], &node, sizeof(node));
+    }
+    return call_record(call);
+}

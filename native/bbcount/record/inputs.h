@@ -1,0 +1,10 @@
+/* What the guest learns from outside without entering the kernel. */
+#pragma once
+
+#include "bbcount/kernel/syscall.h"
+
+/* Carries out and logs the INSTRUCTION_INPUT at rip. */
+void inputs_record_instruction(bool portable);
+
+/* Serves a call from the guest's vDSO through the engine's own, and logs its effects. */
+int64_t inputs_serve_vdso(const struct syscall *call);

@@ -1,0 +1,140 @@
+#include "bbcount/record/journal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "bbcount/guest/hash.h"
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/vectors.h"
+#include "bbcount/translate/run.h"
+
+#define EVENTS_BETWEEN_CHECKS 4096
+
+static struct {
+    struct feed feed;
+    uint64_t hash;
+    uint64_t stamp;
+    uint64_t events;
+    uint8_t bytes[RECORD_MAX_BYTES];
+} journal;
+
+struct feed *journal_feed(void)
+{
+    return &journal.feed;
+}
+
+void journal_begin(int socket, const struct log_process *start)
+{
+    feed_begin(&journal.feed, socket, start);
+    journal.hash = journal.stamp = journal.events = 0;
+}
+
+static uint64_t stamp_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t stamp =
+        now.tv_sec * 1000000 + now.tv_nsec / 1000 - (int64_t)journal.feed.monotonic_start;
+    /* In a time namespace of its own the guest's clock may lie behind. */
+    return MAX(stamp, (int64_t)journal.stamp);
+}
+
+uint64_t journal_idle_time(void)
+{
+    return stamp_now() - journal.stamp;
+}
+
+void journal_event(struct record *event)
+{
+    event->time = guest_time();
+    event->stamp = journal.stamp = stamp_now();
+    journal.hash = hash_event(journal.hash, event, &guest.cpu->registers);
+    event->hash_byte = journal.hash;
+    if (event->kind == RECORD_TICK)
+        event->tick.hash = journal.hash;
+    feed_append(&journal.feed, event);
+    feed_set_blocks(&journal.feed, event->time - (record_place(event->kind) == BEFORE_BLOCK));
+    if (++journal.events % EVENTS_BETWEEN_CHECKS == 0)
+        journal_check();
+}
+
+void journal_effect(const struct record *effect)
+{
+    feed_append(&journal.feed, effect);
+}
+
+void journal_return(int64_t result)
+{
+    journal_event(&(struct record){RECORD_RETURN, .returned = {zigzag(result)}});
+    guest.cpu->registers.rax = result;
+}
+
+void journal_check(void)
+{
+    journal_effect(&(struct record){RECORD_CHECK, .check = {journal.hash}});
+}
+
+static bool log_piece(uint64_t address, size_t size)
+{
+    if (!guest_peek(address, journal.bytes, size))
+        return false;
+    journal_effect(
+        &(struct record){RECORD_MEMORY, .memory = {address}, .bytes = journal.bytes, .size = size});
+    return true;
+}
+
+void journal_memory(uint64_t address, uint64_t length)
+{
+    size_t most = RECORD_MAX_BYTES;
+    for (uint64_t end = address + length; address < end;) {
+        size_t size = MIN(end - address, most == PAGE_BYTES ? most - address % most : most);
+        if (log_piece(address, size))
+            address += size;
+        else if (most == PAGE_BYTES)
+            return;
+        else
+            most = PAGE_BYTES; /* Find out how far it reaches. */
+    }
+}
+
+bool journal_write(uint64_t address, const void *data, size_t size)
+{
+    bool written = guest_write(address, data, size);
+    /* A write that fails on its second page has still changed the first. */
+    if (written || PAGE_DOWN(address) != PAGE_DOWN(address + size - 1))
+        journal_memory(address, size);
+    return written;
+}
+
+void journal_register(enum guest_register index, uint64_t value)
+{
+    guest.cpu->registers.all[index] = value;
+    journal_effect(&(struct record){RECORD_REGISTER, .reg = {index, value}});
+}
+
+void journal_vectors(void)
+{
+    struct vector_image image;
+    vectors_get(guest.cpu, &image);
+    journal_effect(&(struct record){RECORD_VECTORS, .vectors = {image.present}, .bytes = &image,
+                                    .size = vectors_size(image.present)});
+}
+
+void journal_output(unsigned stream, uint64_t address, uint64_t length)
+{
+    journal.hash = hash_output(journal.hash, address, length);
+    journal_effect(&(struct record){RECORD_OUTPUT, .output = {stream, address, length}});
+}
+
+void journal_warn(const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    feed_warn(&journal.feed, text);
+}

@@ -1,0 +1,172 @@
+#include "bbcount/record/recorder.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "bbcount/guest/processor.h"
+#include "bbcount/record/calls.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/inputs.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/mappings.h"
+#include "bbcount/record/procfs.h"
+#include "bbcount/record/signals.h"
+#include "bbcount/record/startup.h"
+#include "bbcount/record/threads.h"
+#include "bbcount/record/turn.h"
+#include "bbcount/translate/debug.h"
+
+/* How often a computation looks up to publish its time, and how often it logs a tick. */
+#define HEARTBEAT_BLOCKS (1 << 19)
+#define TICK_MICROSECONDS 20000
+/* Interrupts enabled, and the bit that is always set. */
+#define INITIAL_FLAGS 0x202
+
+static struct {
+    struct log_process process;
+    unsigned options;
+    char *processor;
+} recorder;
+
+unsigned recorder_options(void)
+{
+    return recorder.options;
+}
+
+static void record_call(unsigned length)
+{
+    const struct registers *registers = &guest.cpu->registers;
+    uint64_t rax = registers->rax;
+    /* The kernel reads only the number's low half. */
+    struct syscall call = {(uint64_t)(int32_t)rax,
+                           {registers->rdi, registers->rsi, registers->rdx, registers->r10,
+                            registers->r8, registers->r9}};
+    bool in_vdso = startup_in_vdso(registers->rip);
+    journal_event(&(struct record){in_vdso ? RECORD_VDSO_CALL : RECORD_SYSCALL,
+                                   .syscall = {rax, registers->flags}});
+    guest_enter_kernel(length);
+
+    int64_t result = RESULT_RESTART;
+    if (in_vdso)
+        result = inputs_serve_vdso(&call);
+    else if (!running->signals.interrupted)
+        result = call_record(&call);
+
+    bool restored = call.number == SYS_rt_sigreturn && result != RESULT_RESTART;
+    journal_return(restored ? (int64_t)registers->rax : result);
+    if (result == RESULT_RESTART) {
+        journal_register(GUEST_RAX, rax);
+        journal_register(GUEST_RIP, registers->rip - length);
+    }
+}
+
+static void record_pause(void)
+{
+    feed_set_blocks(journal_feed(), guest.completed);
+    if (journal_idle_time() >= TICK_MICROSECONDS)
+        journal_event(&(struct record){RECORD_TICK});
+    if (run_saw_trap_flag())
+        journal_warn("the program set the trap flag to single-step itself, which was ignored");
+    turn_yield();
+}
+
+void recorder_run(void)
+{
+    for (;;) {
+        if (!guest.inside_block)
+            signals_deliver();
+        struct run_result result = run_blocks(UINT64_MAX, guest.completed + HEARTBEAT_BLOCKS);
+        switch (result.stop) {
+        case RUN_SYSCALL:
+            record_call(result.length);
+            break;
+        case RUN_INPUT:
+            inputs_record_instruction(recorder.options & OPTION_PORTABLE);
+            break;
+        case RUN_FAULT:
+            if (result.fault.unsupported)
+                journal_warn("the program tried %s, and was given SIGSEGV",
+                             result.fault.unsupported);
+            signals_deliver_fault(&result.fault, result.length);
+            break;
+        default:
+            record_pause();
+        }
+    }
+}
+
+/* For the calling thread, which becomes the process's only one. */
+static void begin_stream(struct thread *thread, int socket)
+{
+    threads_begin(thread);
+    recorder.process.pid = thread->pid;
+    guest.completed = 0;
+    journal_begin(descriptors_adopt_socket(socket), &recorder.process);
+    journal_event(&(struct record){RECORD_START, .start = {thread->tid, guest.vector_components},
+                                   .bytes = recorder.processor,
+                                   .size = strlen(recorder.processor)});
+    feed_set_threads(journal_feed(), 1);
+}
+
+void recorder_continue_as_child(void)
+{
+    struct feed *feed = journal_feed();
+    recorder.process.origin = PROCESS_FORKED;
+    recorder.process.parent = feed->process;
+    recorder.process.parent_time = guest.completed;
+    int socket = feed_connect(feed->socket);
+    feed_drop(feed);
+    begin_stream(running, socket);
+    mappings_after_fork();
+}
+
+static void describe_process(const struct handoff *handoff, char *const *arguments)
+{
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", handoff->executable);
+    char path[PATH_MAX] = "";
+    bool named = readlink(link, path, sizeof(path) - 1) > 0;
+    char *command;
+    size_t size;
+    FILE *words = open_memstream(&command, &size);
+    ASSERT(words);
+    for (; *arguments; arguments++)
+        fwrite(*arguments, 1, strlen(*arguments) + 1, words);
+    fclose(words);
+    recorder.process = (struct log_process){
+        .parent = handoff->parent,
+        .origin = PROCESS_EXECUTED,
+        .parent_time = handoff->parent_time,
+        .executable = format_text("%s", named ? path : handoff->filename),
+        .command = command,
+        .command_size = size,
+    };
+    procfs_set_executable(recorder.process.executable);
+}
+
+struct error *recorder_start(const struct handoff *handoff, char *const *arguments)
+{
+    bool portable = handoff->options & OPTION_PORTABLE;
+    recorder.options = handoff->options;
+    recorder.processor = processor_describe(portable);
+    guest.vector_components = processor_vectors(portable);
+    describe_process(handoff, arguments);
+    debug_configure(handoff->environment);
+    TRY(run_prepare());
+
+    struct thread *thread = thread_allocate();
+    if (!thread)
+        return error_from_errno("cannot allocate a stack");
+    thread->in_use = true;
+    thread->descriptors = descriptors_create(handoff->streams);
+    thread_use_signal_stack(thread);
+    begin_stream(thread, handoff->socket);
+    signals_begin(handoff->signal_mask);
+    journal_register(GUEST_FLAGS, INITIAL_FLAGS);
+    TRY(startup_load(&(struct startup){handoff->executable, handoff->filename, arguments,
+                                       handoff->environment, handoff->options & OPTION_FAR_CODE}));
+    close(handoff->executable);
+    thread_note_name(thread);
+    signals_resume();
+    recorder_run();
+}

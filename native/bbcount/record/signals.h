@@ -1,0 +1,27 @@
+/* The guest's signals: its dispositions and masks, and delivery. The handlers are `signal_calls`.
+ */
+#pragma once
+
+#include "bbcount/record/thread.h"
+#include "bbcount/translate/run.h"
+
+/* For a program's first thread, which inherits the dispositions that execve left. */
+void signals_begin(uint64_t mask);
+/* Gives a new thread its parent's state, under these clone flags. */
+void signals_inherit(struct thread *child, const struct thread *parent, uint64_t clone_flags);
+/* On that thread itself, before it runs. */
+void signals_start(uint64_t clone_flags);
+void signals_release(struct thread *thread);
+
+/* Holds signals off for a call that changes how they are treated, until signals_resume. False if
+ * one has come already: the call must then give RESULT_RESTART. */
+bool signals_hold(void);
+void signals_resume(void);
+/* While they are held: leaves the kernel with what a new program inherits, or undoes that. */
+void signals_before_exec(void);
+void signals_after_failed_exec(void);
+
+/* Between blocks: delivers whatever the running thread has caught. */
+void signals_deliver(void);
+/* Logs the fault at rip, which ends the block, and delivers it `length` bytes further on. */
+void signals_deliver_fault(const struct fault *fault, unsigned length);

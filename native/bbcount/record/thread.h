@@ -1,0 +1,69 @@
+/* A recorded thread: a real thread of the engine's that runs one of the guest's. A child that
+ * shares its parent's memory, as after vfork, is one too, in a thread group of its own. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "bbcount/guest/cpu.h"
+#include "bbcount/kernel/syscall.h"
+
+#define SIGNAL_COUNT 64
+#define THREAD_NAME_BYTES 16
+
+struct thread_signals {
+    uint64_t mask;
+    stack_t alternate_stack;
+    struct signal_actions *actions;
+
+    /* Set by the engine's handler, which then leaves further signals blocked. */
+    volatile bool interrupted;
+    volatile uint64_t caught; /* Taken from the kernel, and not yet given to the guest. */
+    siginfo_t details[SIGNAL_COUNT];
+
+    /* The mask under which a call such as ppoll was interrupted. */
+    bool has_wait_mask;
+    uint64_t wait_mask;
+};
+
+struct thread {
+    struct cpu cpu;
+    int32_t tid, pid;
+    int32_t parent_pid; /* Only if it is outside the process's own thread group. */
+    char name[THREAD_NAME_BYTES];
+    struct descriptors *descriptors;
+    struct thread_signals signals;
+    uint64_t clear_tid_address, robust_list;
+
+    bool has_ticket; /* It holds the turn or waits for it. */
+    uint32_t ticket;
+    bool awaited; /* Its parent waits in vfork, and will clear up after it. */
+    void (*start)(struct thread *thread, void *argument);
+    void *start_argument;
+    /* What it executes a program with. Its parent frees them after vfork. */
+    char **exec_arguments, **exec_environment;
+
+    volatile int32_t in_use; /* The kernel clears this when the thread has left its stack. */
+    struct thread *next;
+};
+
+/* The thread that holds the turn. */
+extern struct thread *running;
+
+/* With stacks of its own; NULL if memory is short. Zeroed but for its vectors' initial state. */
+struct thread *thread_allocate(void);
+/* Its memory is freed once the kernel has let go of it. */
+void thread_retire(struct thread *thread);
+void thread_free_exec(struct thread *thread);
+stack_t thread_stack(struct thread *thread);
+
+/* On the thread itself, before it unblocks signals. */
+void thread_use_signal_stack(struct thread *thread);
+/* In a signal handler. */
+struct thread *thread_of_context(const ucontext_t *context);
+
+/* On the thread itself: logs its name if that has changed. */
+void thread_note_name(struct thread *thread);
+
+/* Makes a clone or clone3 call that names the child's stack. The child runs its `start`. */
+int64_t thread_clone(const struct syscall *call, struct thread *child);

@@ -1,0 +1,300 @@
+#include "bbcount/record/threads.h"
+
+#include <asm/prctl.h>
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/record/calls.h"
+#include "bbcount/record/catcher.h"
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/futex.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/record/signals.h"
+#include "bbcount/record/turn.h"
+#include "bbcount/record/waiting.h"
+
+#define EMULATED_CLONE_FLAGS                                                          \
+    (CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | \
+     CLONE_CLEAR_SIGHAND)
+#define CHILD_PATIENCE_MILLISECONDS 2000
+
+static struct {
+    int32_t pid;
+    uint32_t alive, ever;
+    uint32_t in_other_groups;
+} threads;
+
+void threads_begin(struct thread *thread)
+{
+    thread->tid = thread->pid = threads.pid = (int32_t)KERNEL(getpid, 0);
+    thread->parent_pid = 0;
+    thread->awaited = false;
+    thread->clear_tid_address = thread->robust_list = 0;
+    threads.alive = threads.ever = 1;
+    threads.in_other_groups = 0;
+    turn_begin(thread);
+}
+
+bool threads_in_own_group(void)
+{
+    return running->pid == threads.pid;
+}
+
+bool others_may_run(void)
+{
+    return threads.alive > 1;
+}
+
+int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask)
+{
+    struct thread *thread = running;
+    bool release = others_may_run();
+    if (release)
+        turn_release();
+    int64_t result = catcher_call(thread, call);
+    if (release)
+        turn_take(thread);
+    if (signal_mask && result == -EINTR && thread->signals.interrupted) {
+        thread->signals.has_wait_mask = true;
+        thread->signals.wait_mask = *signal_mask;
+    }
+    return result;
+}
+
+int64_t clone_call(const struct clone_request *request, struct thread *child, int *pidfd)
+{
+    struct clone_args real = request->arguments;
+    stack_t stack = child ? thread_stack(child) : (stack_t){0};
+    real.flags = (real.flags & ~EMULATED_CLONE_FLAGS) | (child ? CLONE_CHILD_CLEARTID : 0);
+    real.pidfd = (uint64_t)pidfd;
+    real.child_tid = child ? (uint64_t)&child->in_use : 0;
+    real.stack = (uint64_t)stack.ss_sp;
+    real.stack_size = stack.ss_size;
+    struct syscall call = {SYS_clone3, {(uint64_t)&real, sizeof(real)}};
+    if (request->number != SYS_clone3)
+        call = (struct syscall){SYS_clone,
+                                {real.flags | real.exit_signal, real.stack + real.stack_size,
+                                 real.pidfd, real.child_tid}};
+    return child ? thread_clone(&call, child) : kernel_call(&call);
+}
+
+void clone_finish_parent(const struct clone_request *request, int32_t tid, int pidfd)
+{
+    if (request->arguments.flags & CLONE_PARENT_SETTID)
+        journal_write(request->arguments.parent_tid, &tid, sizeof(tid));
+    if (request->arguments.flags & CLONE_PIDFD)
+        journal_write(request->arguments.pidfd, &pidfd, sizeof(pidfd));
+}
+
+void clone_finish_child(const struct clone_request *request)
+{
+    const struct clone_args *arguments = &request->arguments;
+    if (arguments->stack)
+        journal_register(GUEST_RSP, arguments->stack);
+    if (arguments->flags & CLONE_SETTLS)
+        journal_register(GUEST_FS_BASE, arguments->tls);
+    if (arguments->flags & CLONE_CHILD_SETTID)
+        journal_write(arguments->child_tid, &running->tid, sizeof(running->tid));
+    if (arguments->flags & CLONE_CHILD_CLEARTID)
+        running->clear_tid_address = arguments->child_tid;
+    signals_start(arguments->flags);
+}
+
+/* Belongs to the child. */
+struct birth {
+    struct clone_request request;
+    void (*run)(void);
+};
+
+/* While the parent's call is the latest event. */
+static void announce(struct thread *child, int32_t tid, uint64_t clone_flags)
+{
+    child->tid = tid;
+    child->pid = clone_flags & CLONE_THREAD ? running->pid : tid;
+    child->parent_pid = clone_flags & (CLONE_THREAD | CLONE_PARENT | CLONE_NEWPID)
+                            ? running->parent_pid
+                            : running->pid;
+    threads.alive++;
+    threads.in_other_groups += child->pid != threads.pid;
+    journal_effect(&(struct record){RECORD_THREAD_NEW, .thread_new = {tid}});
+    feed_set_threads(journal_feed(), ++threads.ever);
+}
+
+static void start_thread(struct thread *child, void *argument)
+{
+    struct birth birth = *(struct birth *)argument;
+    if (child->awaited) {
+        announce(child, (int32_t)KERNEL(gettid, 0), birth.request.arguments.flags);
+        turn_inherit(child);
+    } else {
+        turn_take(child);
+    }
+    free(TAKE(child->start_argument, NULL));
+    clone_finish_child(&birth.request);
+    journal_return(0);
+    birth.run();
+}
+
+static void free_thread(struct thread *thread)
+{
+    free(thread->start_argument);
+    thread_free_exec(thread);
+    descriptors_release(thread->descriptors);
+    signals_release(thread);
+    thread_retire(thread);
+}
+
+/* Does what the kernel would when the thread ends, at a time that the log holds. */
+static void remove_thread(struct thread *thread)
+{
+    futex_release_thread(thread);
+    journal_effect(&(struct record){RECORD_THREAD_EXIT, .thread_exit = {thread->tid}});
+    threads.alive--;
+    threads.in_other_groups -= thread->pid != threads.pid;
+    free_thread(thread);
+}
+
+static void finish_vfork(struct thread *parent, struct thread *child)
+{
+    if (!turn_take_back(parent, child))
+        feed_abandon(journal_feed(), "a child was killed while it shared its parent's memory");
+    if (child->tid)
+        remove_thread(child);
+    else
+        free_thread(child);
+}
+
+int64_t threads_create(const struct clone_request *request, void (*run)(void))
+{
+    struct thread *parent = running, *child = thread_allocate();
+    uint64_t flags = request->arguments.flags;
+    if (!child)
+        return -ENOMEM;
+    struct birth *birth = allocate(sizeof(*birth));
+    *birth = (struct birth){*request, run};
+    child->cpu = parent->cpu;
+    child->descriptors = flags & CLONE_FILES ? descriptors_share(parent->descriptors)
+                                             : descriptors_copy(parent->descriptors);
+    signals_inherit(child, parent, flags);
+    child->awaited = flags & CLONE_VFORK;
+    child->start = start_thread;
+    child->start_argument = birth;
+    child->in_use = true;
+
+    int pidfd = -1;
+    int64_t tid = clone_call(request, child, &pidfd);
+    if (is_failure(tid)) {
+        child->in_use = false;
+        free_thread(child);
+        return tid;
+    }
+    if (flags & CLONE_VFORK)
+        finish_vfork(parent, child);
+    else
+        announce(child, (int32_t)tid, flags);
+    clone_finish_parent(request, (int32_t)tid, pidfd);
+    return tid;
+}
+
+static void leave_process(void)
+{
+    if (!running->awaited)
+        remove_thread(running);
+    catcher_hold_all();
+    turn_release();
+}
+
+void threads_end_group(enum process_ending ending, int32_t code)
+{
+    if (threads_in_own_group()) {
+        journal_check();
+        feed_set_ending(journal_feed(), ending, code);
+    } else if (ending == ENDING_EXECUTED) {
+        turn_release();
+    } else {
+        leave_process();
+    }
+}
+
+void threads_await_children(void)
+{
+    struct thread *thread = running;
+    for (int i = 0;
+         i < CHILD_PATIENCE_MILLISECONDS && threads_in_own_group() && threads.in_other_groups;
+         i++) {
+        turn_release();
+        KERNEL(nanosleep, (uint64_t) & (struct timespec){.tv_nsec = 1000000});
+        turn_take(thread);
+    }
+}
+
+static int64_t exit_thread(const struct syscall *call)
+{
+    if (!signals_hold())
+        return RESULT_RESTART;
+    if (threads_in_own_group() && threads.alive == threads.in_other_groups + 1)
+        threads_end_group(ENDING_EXITED, (uint8_t)call->arguments[0]);
+    else
+        leave_process();
+    return kernel_call(call);
+}
+
+static int64_t set_tid_address(const struct syscall *call)
+{
+    running->clear_tid_address = call->arguments[0];
+    return running->tid;
+}
+
+static int64_t control_architecture(const struct syscall *call)
+{
+    int request = (int)call->arguments[0];
+    uint64_t argument = call->arguments[1];
+    enum guest_register base =
+        request == ARCH_SET_FS || request == ARCH_GET_FS ? GUEST_FS_BASE : GUEST_GS_BASE;
+    switch (request) {
+    case ARCH_SET_FS:
+    case ARCH_SET_GS:
+        if (argument >= USER_SPACE_END)
+            return -EPERM;
+        journal_register(base, argument);
+        return 0;
+    case ARCH_GET_FS:
+    case ARCH_GET_GS:
+        return journal_write(argument, &guest.cpu->registers.all[base], sizeof(uint64_t)) ? 0
+                                                                                          : -EFAULT;
+    case ARCH_GET_CPUID:
+        return 1;
+    case ARCH_SET_CPUID:
+        return -ENODEV;
+    default:
+        /* The rest concern features that the guest's processor lacks: AMX, shadow stacks. */
+        return -EINVAL;
+    }
+}
+
+static int64_t control_process(const struct syscall *call)
+{
+    int64_t result = call_by_table(call);
+    if ((int)call->arguments[0] == PR_SET_NAME)
+        thread_note_name(running);
+    return result;
+}
+
+static int64_t yield(const struct syscall *call)
+{
+    return call_waiting(call, NULL);
+}
+
+call_family thread_calls = {
+    [SYS_arch_prctl] = control_architecture,
+    [SYS_exit] = exit_thread,
+    [SYS_futex] = futex_call,
+    [SYS_get_robust_list] = futex_get_robust_list,
+    [SYS_prctl] = control_process,
+    [SYS_sched_yield] = yield,
+    [SYS_set_robust_list] = futex_set_robust_list,
+    [SYS_set_tid_address] = set_tid_address,
+};

@@ -1,0 +1,35 @@
+/* The process's threads: how they begin and end. The handlers are `thread_calls`. */
+#pragma once
+
+#include <linux/sched.h>
+
+#include "bbcount/record/thread.h"
+#include "replaylog/log.h"
+
+/* Makes the calling thread the only one of a new process, and gives it the turn. */
+void threads_begin(struct thread *thread);
+
+/* A clone call in either of its forms, with `stack` at the top of the child's stack. */
+struct clone_request {
+    uint64_t number;
+    struct clone_args arguments;
+};
+
+/* Makes the call with the engine's stack for `child`, or as a fork if that is NULL. What the guest
+ * asked to have written or set is left to clone_finish_parent and clone_finish_child. */
+int64_t clone_call(const struct clone_request *request, struct thread *child, int *pidfd);
+void clone_finish_parent(const struct clone_request *request, int32_t tid, int pidfd);
+/* On the child. */
+void clone_finish_child(const struct clone_request *request);
+
+/* For a request with CLONE_VM, while signals are held. The child returns from the guest's call and
+ * goes on with `run`. */
+int64_t threads_create(const struct clone_request *request, void (*run)(void));
+
+/* Whether the running thread belongs to the process's own thread group, not to a child's. */
+bool threads_in_own_group(void);
+/* Comes just before the running thread's group exits, dies or executes a program. In a child's
+ * group it gives up the turn. */
+void threads_end_group(enum process_ending ending, int32_t code);
+/* Gives children that share the process's memory a while to execute their programs. */
+void threads_await_children(void);

@@ -1,0 +1,129 @@
+#include "bbcount/record/turn.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "bbcount/record/descriptors.h"
+#include "bbcount/record/journal.h"
+#include "bbcount/translate/run.h"
+
+#define SLICE_NANOSECONDS 2000000L
+#define NANOSECONDS_PER_SECOND 1000000000L
+
+static struct {
+    atomic_uint next_ticket, serving;
+    int32_t logged_tid; /* The thread that a replay would be running now. */
+} turn;
+
+/* Spreads the waiters over the futex's bits, so that a release wakes few but the right one. */
+static uint32_t bit_of(uint32_t ticket)
+{
+    return 1U << ticket % 32;
+}
+
+/* A child that shares its parent's memory can outlive the thread that held the turn. */
+static bool is_orphan(const struct thread *thread)
+{
+    return thread->parent_pid && KERNEL(getppid, 0) != thread->parent_pid;
+}
+
+static void wait_for_ticket(struct thread *thread)
+{
+    for (uint32_t serving; (serving = turn.serving) != thread->ticket;) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        long nanoseconds = until.tv_nsec + (thread->ticket - serving) * SLICE_NANOSECONDS;
+        until.tv_sec += nanoseconds / NANOSECONDS_PER_SECOND;
+        until.tv_nsec = nanoseconds % NANOSECONDS_PER_SECOND;
+        if (KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAIT_BITSET_PRIVATE, serving,
+                   (uint64_t)&until, 0, bit_of(thread->ticket)) != -ETIMEDOUT)
+            continue;
+        run_request_pause();
+        if (is_orphan(thread)) {
+            thread->parent_pid = 0;
+            turn.serving = thread->ticket;
+            turn.next_ticket = thread->ticket + 1;
+        }
+    }
+}
+
+static void make_running(struct thread *thread)
+{
+    running = thread;
+    guest.cpu = &thread->cpu;
+    descriptors_select(&thread->descriptors);
+}
+
+static void log_switch(struct thread *thread)
+{
+    turn.logged_tid = thread->tid;
+    journal_event(&(struct record){RECORD_SWITCH, .switched = {thread->tid}});
+    /* Another thread may have renamed this one, through /proc. */
+    thread_note_name(thread);
+}
+
+void turn_begin(struct thread *thread)
+{
+    turn.serving = thread->ticket = 0;
+    turn.next_ticket = 1;
+    turn.logged_tid = thread->tid;
+    thread->has_ticket = true;
+    make_running(thread);
+}
+
+static void take_with_ticket(struct thread *thread)
+{
+    thread->has_ticket = true;
+    wait_for_ticket(thread);
+    make_running(thread);
+    if (turn.logged_tid != thread->tid)
+        log_switch(thread);
+}
+
+void turn_take(struct thread *thread)
+{
+    thread->ticket = turn.next_ticket++;
+    take_with_ticket(thread);
+}
+
+void turn_release(void)
+{
+    running->has_ticket = false;
+    uint32_t next = ++turn.serving;
+    if (turn.next_ticket != next)
+        KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, 0, 0,
+               bit_of(next));
+}
+
+void turn_yield(void)
+{
+    struct thread *thread = running;
+    if (turn.next_ticket == thread->ticket + 1)
+        return;
+    turn_release();
+    turn_take(thread);
+}
+
+void turn_inherit(struct thread *child)
+{
+    child->ticket = running->ticket;
+    take_with_ticket(child);
+}
+
+bool turn_take_back(struct thread *parent, struct thread *child)
+{
+    if (!child->tid) /* It died before it ran, so the parent never lost the turn. */
+        return true;
+    if (!child->has_ticket) {
+        turn_take(parent);
+        return true;
+    }
+    bool was_running = running == child && turn.serving == child->ticket;
+    parent->ticket = child->ticket;
+    take_with_ticket(parent);
+    return !was_running;
+}

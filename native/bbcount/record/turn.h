@@ -1,0 +1,19 @@
+/* The turn: the lock that lets one thread at a time run. Threads get it in the order in which they
+ * ask. One that has waited for a time slice asks the running guest to pause, so spin loops end. */
+#pragma once
+
+#include "bbcount/record/thread.h"
+
+/* Gives the turn to the only thread of a new process. */
+void turn_begin(struct thread *thread);
+
+/* Waits for the turn, makes the thread the running one, and logs the switch if it is one. */
+void turn_take(struct thread *thread);
+void turn_release(void);
+/* Lets the threads that wait for the turn run first. */
+void turn_yield(void);
+
+/* For vfork, in which a parent lends the child its turn. */
+void turn_inherit(struct thread *child);
+/* For the parent afterwards. False if the child died while it had the turn. */
+bool turn_take_back(struct thread *parent, struct thread *child);

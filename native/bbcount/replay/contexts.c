@@ -1,0 +1,132 @@
+#include "bbcount/replay/contexts.h"
+
+#include <sys/param.h>
+
+#include "bbcount/guest/vectors.h"
+#include "bbcount/translate/run.h"
+#include "support/array.h"
+#include "support/map.h"
+
+/* The kernel's own limit on ids. */
+#define MOST_THREADS (4 << 20)
+
+static struct {
+    ARRAY(struct replay_thread *) all;
+    struct map by_tid;
+    /* Stays valid after it exits, until the switch to another. */
+    struct replay_thread *running;
+} threads;
+
+static struct replay_thread *find(int32_t tid)
+{
+    return (struct replay_thread *)map_get(&threads.by_tid, tid);
+}
+
+static struct replay_thread *copy_of(const struct replay_thread *original)
+{
+    struct replay_thread *thread = aligned_alloc(_Alignof(struct replay_thread), sizeof(*thread));
+    ASSERT(thread);
+    *thread = *original;
+    return thread;
+}
+
+static void enlist(struct replay_thread *thread, int32_t tid)
+{
+    thread->tid = tid;
+    ARRAY_PUSH(&threads.all, thread);
+    map_put(&threads.by_tid, tid, (uint64_t)thread);
+}
+
+static void make_running(struct replay_thread *thread)
+{
+    threads.running = thread;
+    guest.cpu = &thread->cpu;
+}
+
+void contexts_prepare(void)
+{
+    make_running(copy_of(&(struct replay_thread){0}));
+    vectors_reset(guest.cpu);
+}
+
+void contexts_start_process(int32_t tid)
+{
+    ARRAY_FOR_EACH(thread, &threads.all)
+        if (*thread != threads.running)
+            free(*thread);
+    threads.all.count = 0;
+    map_free(&threads.by_tid);
+    enlist(threads.running, tid);
+}
+
+struct replay_thread *contexts_running(void)
+{
+    return threads.running;
+}
+
+bool contexts_add(int32_t tid)
+{
+    if (find(tid) || threads.all.count >= MOST_THREADS)
+        return false;
+    enlist(copy_of(threads.running), tid);
+    return true;
+}
+
+bool contexts_remove(int32_t tid)
+{
+    struct replay_thread *thread = find(tid);
+    if (!thread)
+        return false;
+    size_t index = threads.all.count - 1;
+    while (threads.all.items[index] != thread)
+        index--;
+    threads.all.count--;
+    for (; index < threads.all.count; index++)
+        threads.all.items[index] = threads.all.items[index + 1];
+    map_remove(&threads.by_tid, tid);
+    if (thread != threads.running)
+        free(thread);
+    return true;
+}
+
+bool contexts_switch(int32_t tid)
+{
+    struct replay_thread *thread = find(tid);
+    if (!thread)
+        return false;
+    if (find(threads.running->tid) != threads.running)
+        free(threads.running);
+    make_running(thread);
+    return true;
+}
+
+bool contexts_rename(int32_t tid, const char *name, size_t length)
+{
+    struct replay_thread *thread = find(tid);
+    if (!thread || length >= sizeof(thread->name))
+        return false;
+    memset(thread->name, 0, sizeof(thread->name));
+    memcpy(thread->name, name, length);
+    return true;
+}
+
+size_t replay_thread_count(void)
+{
+    return threads.all.count;
+}
+
+const struct replay_thread *replay_thread(size_t index)
+{
+    ASSERT(index < threads.all.count);
+    return threads.all.items[index];
+}
+
+const struct replay_thread *replay_running_thread(void)
+{
+    return threads.running;
+}
+
+void replay_thread_vectors(const struct replay_thread *thread, struct vector_image *out)
+{
+    vectors_get(&thread->cpu, out);
+}

@@ -1,0 +1,17 @@
+/* A replay's threads, which are contexts on its one real thread so that fork copies them all.
+ * Those that take a thread id return false if the log should not have named it. */
+#pragma once
+
+#include "bbcount/replay/replay.h"
+
+/* Gives the guest one thread, in its initial state. */
+void contexts_prepare(void);
+/* Leaves only the running thread, under a new id. */
+void contexts_start_process(int32_t tid);
+
+struct replay_thread *contexts_running(void);
+/* A copy of the running thread. */
+bool contexts_add(int32_t tid);
+bool contexts_remove(int32_t tid);
+bool contexts_switch(int32_t tid);
+bool contexts_rename(int32_t tid, const char *name, size_t length);

@@ -1,0 +1,295 @@
+#include "bbcount/replay/events.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "bbcount/guest/hash.h"
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/processor.h"
+#include "bbcount/guest/vectors.h"
+#include "bbcount/kernel/table.h"
+#include "bbcount/replay/contexts.h"
+#include "bbcount/replay/mappings.h"
+#include "bbcount/translate/run.h"
+#include "support/memory.h"
+
+/* CF, PF, AF, ZF, SF, IF, DF, OF, AC, ID and the bit that is always set. */
+#define GUEST_FLAG_BITS 0x240ed7UL
+
+static struct {
+    struct log *log;
+    struct log_stream *stream;
+    const struct log_process *process;
+    struct record next;
+    bool ended;
+
+    uint64_t number, stamp; /* Of the latest event. */
+    struct record latest;
+    uint64_t hash;
+    char *processor;
+    void *auxv;
+    size_t auxv_size;
+    void (*on_output)(unsigned stream, uint64_t stamp, const void *bytes, size_t size);
+} events;
+
+const struct log_process *replay_process(void)
+{
+    return events.process;
+}
+
+const void *replay_auxv(size_t *size)
+{
+    *size = events.auxv_size;
+    return events.auxv;
+}
+
+uint64_t replay_vector_components(void)
+{
+    return guest.vector_components;
+}
+
+const struct record *events_next(void)
+{
+    return events.ended ? NULL : &events.next;
+}
+
+void events_send_output(void (*on_output)(unsigned, uint64_t, const void *, size_t))
+{
+    events.on_output = on_output;
+}
+
+static char *describe(const struct record *event)
+{
+    switch (event->kind) {
+    case RECORD_SYSCALL:
+    case RECORD_VDSO_CALL:
+        if (syscall_name(event->syscall.number))
+            return format_text("the call to %s", syscall_name(event->syscall.number));
+        return format_text("system call %" PRIu64, event->syscall.number);
+    case RECORD_FAULT:
+    case RECORD_SIGNAL:
+        return format_text("signal %" PRIu64, event->signal.signal);
+    case RECORD_INSTRUCTION:
+        return format_text("an instruction such as rdtsc");
+    case RECORD_SWITCH:
+        return format_text("the switch to thread %" PRIu64, event->switched.tid);
+    case RECORD_RETURN:
+        return format_text("a call's return");
+    default:
+        return format_text("a periodic check");
+    }
+}
+
+static struct error *diverged_at(const struct record *event, uint64_t number, const char *how)
+{
+    AUTO_FREE char *what = describe(event);
+    AUTO_FREE char *difference = events.processor ? processor_compare(events.processor) : NULL;
+    return error_of_kind(ERROR_DIVERGED,
+                         "the replay of process %" PRIu32 " diverged at time %" PRIu64
+                         ", at event %" PRIu64 " (%s at time %" PRIu64 "): %s%s%s",
+                         events.process->id, MIN(guest_time(), event->time), number, what,
+                         event->time, how, difference ? "; " : "", difference ? difference : "");
+}
+
+struct error *events_diverged(const char *format, ...)
+{
+    char how[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(how, sizeof(how), format, arguments);
+    va_end(arguments);
+    if (!events.ended)
+        return diverged_at(&events.next, events.number + 1, how);
+    return error_of_kind(ERROR_DIVERGED,
+                         "the replay of process %" PRIu32 " diverged at time %" PRIu64
+                         ", after its last event: %s",
+                         events.process->id, guest_time(), how);
+}
+
+static struct error *damaged(const struct record *record)
+{
+    return error_new("the recording is damaged: process %" PRIu32 " has a bad %s record",
+                     events.process->id, record_name(record->kind));
+}
+
+static struct error *advance(void)
+{
+    struct error *error = log_stream_next(events.stream, &events.next, &events.ended);
+    events.ended |= error != NULL;
+    return error;
+}
+
+static struct error *start_process(const struct record *event)
+{
+    if (events.number != 1 || event->start.vectors & ~VECTORS_ALL)
+        return damaged(event);
+    guest.vector_components = event->start.vectors;
+    free(events.processor);
+    events.processor = format_text("%.*s", (int)event->size, (const char *)event->bytes);
+    contexts_start_process((int32_t)event->start.tid);
+    return NULL;
+}
+
+static struct error *change_guest(const struct record *event, unsigned length)
+{
+    struct registers *registers = &guest.cpu->registers;
+    switch (event->kind) {
+    case RECORD_START:
+        return start_process(event);
+    case RECORD_SYSCALL:
+    case RECORD_VDSO_CALL:
+        registers->flags = event->syscall.flags & GUEST_FLAG_BITS;
+        guest_enter_kernel(length);
+        registers->r11 = event->syscall.flags;
+        contexts_running()->in_call = true;
+        return NULL;
+    case RECORD_RETURN:
+        registers->rax = unzigzag(event->returned.result);
+        contexts_running()->in_call = false;
+        return NULL;
+    case RECORD_INSTRUCTION:
+        registers->rip += length;
+        guest.inside_block = true;
+        return NULL;
+    case RECORD_FAULT:
+        guest_end_block();
+        return NULL;
+    case RECORD_SWITCH:
+        return contexts_switch((int32_t)event->switched.tid) ? NULL : damaged(event);
+    default:
+        return NULL;
+    }
+}
+
+struct error *events_apply(unsigned length)
+{
+    const struct record *event = &events.next;
+    uint64_t hash = hash_event(events.hash, event, &guest.cpu->registers);
+    if (event->hash_byte != (uint8_t)hash ||
+        (event->kind == RECORD_TICK && event->tick.hash != hash))
+        return events_diverged("the registers or the output differ from the recording's");
+    events.hash = hash;
+    events.number++;
+    events.stamp = event->stamp;
+    events.latest = *event;
+    TRY(change_guest(event, length));
+    return advance();
+}
+
+static bool set_register(uint64_t index, uint64_t value)
+{
+    if (index >= GUEST_REGISTER_COUNT || (index > GUEST_FLAGS && !is_canonical(value)))
+        return false;
+    guest.cpu->registers.all[index] = index == GUEST_FLAGS ? value & GUEST_FLAG_BITS : value;
+    return true;
+}
+
+static bool set_vectors(const struct record *effect)
+{
+    struct vector_image image = {0};
+    if (effect->size != vectors_size(effect->vectors.components))
+        return false;
+    memcpy(&image, effect->bytes, effect->size);
+    image.present = effect->vectors.components;
+    return vectors_set(guest.cpu, &image, VECTORS_ALL);
+}
+
+static void send_output(uint64_t stream, const void *bytes, size_t size)
+{
+    if (events.on_output && (stream == STDOUT_FILENO || stream == STDERR_FILENO))
+        events.on_output(stream, events.stamp, bytes, size);
+}
+
+static void take_output(const struct record *effect)
+{
+    static uint8_t piece[RECORD_MAX_BYTES];
+    uint64_t address = effect->output.address, length = effect->output.length;
+    events.hash = hash_output(events.hash, address, length);
+    if (!events.on_output || !effect->output.stream)
+        return;
+    for (uint64_t done = 0; done < length; done += sizeof(piece)) {
+        size_t size = MIN(sizeof(piece), length - done);
+        if (!guest_read(address + done, piece, size))
+            return;
+        send_output(effect->output.stream, piece, size);
+    }
+}
+
+static void keep_auxv(const struct record *effect)
+{
+    events.auxv = reallocate(events.auxv, effect->size, 1);
+    events.auxv_size = effect->size;
+    memcpy(events.auxv, effect->bytes, effect->size);
+}
+
+static struct error *apply_effect(const struct record *effect)
+{
+    bool valid = true;
+    switch (effect->kind) {
+    case RECORD_CHECK:
+        if (effect->check.hash != events.hash)
+            return diverged_at(&events.latest, events.number,
+                               "the registers or the output have differed from the recording's");
+        break;
+    case RECORD_REGISTER:
+        valid = set_register(effect->reg.index, effect->reg.value);
+        break;
+    case RECORD_VECTORS:
+        valid = set_vectors(effect);
+        break;
+    case RECORD_OUTPUT:
+        take_output(effect);
+        break;
+    case RECORD_ECHO:
+        send_output(effect->echo.stream, effect->bytes, effect->size);
+        break;
+    case RECORD_THREAD_NEW:
+        valid = contexts_add((int32_t)effect->thread_new.tid);
+        break;
+    case RECORD_THREAD_EXIT:
+        valid = contexts_remove((int32_t)effect->thread_exit.tid);
+        break;
+    case RECORD_THREAD_NAME:
+        valid = contexts_rename((int32_t)effect->thread_name.tid, effect->bytes, effect->size);
+        break;
+    case RECORD_AUXV:
+        keep_auxv(effect);
+        break;
+    default:
+        return mappings_apply(events.log, effect);
+    }
+    return valid ? NULL : damaged(effect);
+}
+
+struct error *events_apply_effects(void)
+{
+    while (!events.ended && record_place(events.next.kind) == EFFECT) {
+        TRY(apply_effect(&events.next));
+        TRY(advance());
+    }
+    return NULL;
+}
+
+struct error *events_begin(struct log *log, uint32_t process)
+{
+    struct log_stream *stream;
+    TRY(log_stream_open(log, process, &stream));
+    if (events.stream)
+        log_stream_close(events.stream);
+    events.log = log;
+    events.stream = stream;
+    events.process = &log_contents(log)->processes[process - 1];
+    events.number = events.hash = 0;
+    guest.completed = 0;
+    TRY(advance());
+    if (events.ended)
+        return error_new("process %" PRIu32 " ended before anything of it was recorded", process);
+    if (events.next.kind != RECORD_START)
+        return damaged(&events.next);
+    TRY(events_apply(0));
+    return events_apply_effects();
+}

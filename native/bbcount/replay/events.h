@@ -1,0 +1,21 @@
+/* Follows a process's stream: checks each event against the guest, and applies it. */
+#pragma once
+
+#include "bbcount/replay/replay.h"
+
+/* Begins a stream, and applies its START event. A forked child's goes on from the present state. */
+struct error *events_begin(struct log *log, uint32_t process);
+
+/* The event that is due next; NULL when the stream has ended. */
+const struct record *events_next(void);
+/* Checks the guest against that event and applies it, without its effects. A call's instruction is
+ * `length` bytes long. */
+struct error *events_apply(unsigned length);
+/* Applies the effects that follow, up to the next event. */
+struct error *events_apply_effects(void);
+
+/* Receives the guest's output; may be NULL. */
+void events_send_output(void (*on_output)(unsigned, uint64_t, const void *, size_t));
+
+/* Says where the replay left its recording, with what was expected there. */
+struct error *events_diverged(const char *format, ...) PRINTF_LIKE(1);

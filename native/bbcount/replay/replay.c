@@ -1,0 +1,359 @@
+#include "bbcount/replay/replay.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "bbcount/guest/layout.h"
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/space.h"
+#include "bbcount/replay/contexts.h"
+#include "bbcount/replay/events.h"
+#include "bbcount/replay/mappings.h"
+#include "bbcount/translate/debug.h"
+#include "bbcount/translate/instruction.h"
+#include "bbcount/translate/run.h"
+#include "bbcount/translate/translation.h"
+#include "support/memory.h"
+
+/* Between two questions to should_stop. An event counts as this many blocks. */
+#define BLOCKS_BETWEEN_POLLS (1 << 21)
+#define BLOCKS_PER_EVENT 256
+
+static struct {
+    struct log *log;
+    struct replay_observer observer;
+    uint64_t next_poll;
+    bool failed;
+    /* Set once the replay has run past its last position, which it then goes on reporting. */
+    struct position last_position;
+} replay;
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+
+/* Light: see translate/dispatch.c. */
+static void catch_fault(int number, siginfo_t *info, void *context)
+{
+    if (info->si_code <= 0 || !run_catch_fault(number, info, context))
+        __builtin_trap();
+}
+
+struct error *replay_prepare(void)
+{
+    static char signal_stack[64 << 10];
+    stack_t stack = {.ss_sp = signal_stack, .ss_size = sizeof(signal_stack)};
+    struct sigaction action = {.sa_sigaction = catch_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigset_t faults;
+    sigemptyset(&faults);
+    sigfillset(&action.sa_mask);
+    sigaltstack(&stack, NULL);
+    for (size_t i = 0; i < COUNT_OF(fault_signals); i++) {
+        sigaddset(&faults, fault_signals[i]);
+        sigaction(fault_signals[i], &action, NULL);
+    }
+    sigprocmask(SIG_UNBLOCK, &faults, NULL);
+    contexts_prepare();
+    debug_configure(environ);
+    return run_prepare();
+}
+
+void replay_observe(const struct replay_observer *observer)
+{
+    replay.observer = *observer;
+    events_send_output(observer->on_output);
+}
+
+struct error *replay_after_fork(void)
+{
+    return mappings_unshare();
+}
+
+void replay_set_breakpoint(uint64_t address, bool enabled)
+{
+    run_set_breakpoint(address, enabled);
+}
+
+struct position replay_position(void)
+{
+    if (replay.last_position.time)
+        return replay.last_position;
+    return (struct position){guest_time(), guest.inside_block ? guest.cpu->registers.rip : 0};
+}
+
+static struct error *apply_event(unsigned length)
+{
+    replay.next_poll -= MIN(replay.next_poll, BLOCKS_PER_EVENT);
+    TRY(events_apply(length));
+    return events_apply_effects();
+}
+
+/* Applies whatever comes before the block that is about to start. */
+static struct error *apply_events_between_blocks(void)
+{
+    for (const struct record *event; !guest.inside_block && (event = events_next());) {
+        if (event->time < guest_time())
+            return events_diverged("the program ran past it");
+        if (event->time > guest_time() || record_place(event->kind) != BEFORE_BLOCK)
+            break;
+        TRY(apply_event(0));
+    }
+    return NULL;
+}
+
+static bool is_due(enum record_kind kind)
+{
+    const struct record *event = events_next();
+    return event && event->kind == kind && event->time == guest_time();
+}
+
+static bool is_at_recorded_fault(void)
+{
+    return is_due(RECORD_FAULT) && events_next()->fault.pc == guest.cpu->registers.rip;
+}
+
+static struct error *unexpected_fault(const struct fault *fault)
+{
+    uint64_t pc = guest.cpu->registers.rip;
+    struct fetch fetch;
+    struct instruction instruction;
+    instruction_fetch(pc, &fetch);
+    if (fault->signal == SIGILL && instruction_decode(&fetch, pc, &instruction) == DECODED)
+        return events_diverged("this processor cannot run %s, which needs %s",
+                               ZydisMnemonicGetString(instruction.decoded.mnemonic),
+                               ZydisISASetGetString(instruction.decoded.meta.isa_set));
+    return events_diverged("the program got signal %d at 0x%" PRIx64, fault->signal, pc);
+}
+
+/* Checks that the guest stopped for the next event, if it stopped for any. */
+static struct error *check_stop(const struct run_result *result)
+{
+    switch (result->stop) {
+    case RUN_SYSCALL:
+        if ((is_due(RECORD_SYSCALL) || is_due(RECORD_VDSO_CALL)) &&
+            events_next()->syscall.number == guest.cpu->registers.rax)
+            return NULL;
+        return events_diverged("the program made system call %" PRIu64, guest.cpu->registers.rax);
+    case RUN_INPUT:
+        if (is_due(RECORD_INSTRUCTION))
+            return NULL;
+        return events_diverged("the program ran an instruction such as rdtsc");
+    case RUN_FAULT:
+        return is_at_recorded_fault() ? NULL : unexpected_fault(&result->fault);
+    default:
+        return NULL;
+    }
+}
+
+/* A replay has no files whose end a mapping could pass, so the page is taken away for the one
+ * instruction that got SIGBUS from it. */
+static struct run_result run_one_instruction(void)
+{
+    const struct record *event = events_next();
+    const struct mapping *mapping = is_at_recorded_fault() && event->fault.signal == SIGBUS
+                                        ? space_find(event->fault.address)
+                                        : NULL;
+    if (!mapping)
+        return run_instruction();
+    uint64_t page = PAGE_DOWN(event->fault.address);
+    guest_will_change(page, PAGE_BYTES);
+    mprotect(guest_pointer(page), PAGE_BYTES, PROT_NONE);
+    struct run_result result = run_instruction();
+    guest_will_change(page, PAGE_BYTES);
+    mprotect(guest_pointer(page), PAGE_BYTES, host_protection(mapping->protection));
+    return result;
+}
+
+/* Runs towards the start of block `time`, as far as the next event, or by one instruction. */
+static struct error *run_towards(uint64_t time, bool one_instruction, struct run_result *result)
+{
+    const struct record *event = events_next();
+    if (contexts_running()->in_call)
+        return events_diverged("the running thread is still in a system call");
+    if (event && (record_place(event->kind) == BEFORE_BLOCK || event->kind == RECORD_FAULT))
+        time = MIN(time, event->time);
+    else if (event)
+        time = MIN(time, event->time + 1);
+    if (one_instruction || time <= guest_time())
+        *result = run_one_instruction();
+    else
+        *result = run_blocks(time - 1, replay.next_poll);
+    return check_stop(result);
+}
+
+static struct error *pass_stop(const struct run_result *result)
+{
+    if (result->stop != RUN_PAUSED && result->stop != RUN_BREAKPOINT)
+        TRY(apply_event(result->length));
+    return apply_events_between_blocks();
+}
+
+static bool ended_by_fault(const struct log_process *process)
+{
+    for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
+        if (process->ending == ENDING_SIGNALLED && process->ending_code == fault_signals[i])
+            return true;
+    return false;
+}
+
+static bool is_at_end(void)
+{
+    const struct log_process *process = replay_process();
+    if (guest_time() != process->blocks)
+        return guest_time() > process->blocks;
+    if (is_due(RECORD_FAULT))
+        return is_at_recorded_fault();
+    /* The fault may yet follow an rdtsc in the same block. */
+    return !(is_due(RECORD_INSTRUCTION) && ended_by_fault(process));
+}
+
+static bool should_stop(void)
+{
+    if (guest.inside_block || guest.completed < replay.next_poll)
+        return false;
+    replay.next_poll = guest.completed + BLOCKS_BETWEEN_POLLS;
+    return replay.observer.should_stop && replay.observer.should_stop();
+}
+
+static bool is_at(struct position target)
+{
+    return guest_time() == target.time &&
+           (target.pc ? guest.cpu->registers.rip == target.pc : !guest.inside_block);
+}
+
+static struct error *run_to(struct position target, bool heed_breakpoints, enum replay_stop *stop)
+{
+    for (bool moved = false;; moved = true) {
+        uint64_t pc = guest.cpu->registers.rip;
+        bool at_breakpoint = translation_has_breakpoint(pc);
+        if (is_at(target))
+            *stop = STOP_ARRIVED;
+        else if (guest_time() > target.time ||
+                 (guest_time() == target.time && guest.inside_block && pc > target.pc))
+            return error_new("block %" PRIu64 " has no instruction at 0x%" PRIx64, target.time,
+                             target.pc);
+        else if (at_breakpoint && moved && heed_breakpoints)
+            *stop = STOP_BREAKPOINT;
+        else if (is_at_end())
+            *stop = STOP_END;
+        else if (moved && should_stop())
+            *stop = STOP_INTERRUPTED;
+        else {
+            struct run_result result;
+            TRY(run_towards(MIN(target.time, replay_process()->blocks), at_breakpoint, &result));
+            TRY(pass_stop(&result));
+            continue;
+        }
+        return NULL;
+    }
+}
+
+static struct error *step(enum replay_stop *stop)
+{
+    struct run_result result;
+    *stop = is_at_end() ? STOP_END : STOP_ARRIVED;
+    if (*stop == STOP_END)
+        return NULL;
+    TRY(run_towards(UINT64_MAX, true, &result));
+    return pass_stop(&result);
+}
+
+static struct error *finish(enum replay_stop *stop)
+{
+    TRY(run_to(POSITION_END, false, stop));
+    if (*stop != STOP_END)
+        return NULL;
+    replay.last_position = replay_position();
+    /* Events after the last block's may be incomplete, if the recording was cut short. */
+    while (events_next() && guest_time() <= replay_process()->blocks &&
+           events_next()->time <= replay_process()->blocks + 1) {
+        struct run_result result;
+        TRY(run_towards(UINT64_MAX, true, &result));
+        TRY(pass_stop(&result));
+    }
+    return NULL;
+}
+
+static struct error *run_to_fork(uint64_t time)
+{
+    enum replay_stop stop = STOP_ARRIVED;
+    if (guest_time() < time)
+        TRY(run_to((struct position){time, 0}, false, &stop));
+    if (stop == STOP_INTERRUPTED)
+        return error_of_kind(ERROR_INTERRUPTED, "interrupted");
+    while (guest_time() == time) {
+        struct run_result result;
+        TRY(run_towards(time + 1, translation_has_breakpoint(guest.cpu->registers.rip), &result));
+        /* The call's effects are the parent's alone. */
+        if (result.stop == RUN_SYSCALL)
+            return events_apply(result.length);
+        TRY(pass_stop(&result));
+    }
+    return error_new("the recording is damaged: process %" PRIu32 " did not fork at time %" PRIu64,
+                     replay_process()->id, time);
+}
+
+static const struct log_process *process_of(uint32_t id, enum process_origin origin)
+{
+    const struct log_contents *contents = log_contents(replay.log);
+    if (id < 1 || id > contents->process_count || contents->processes[id - 1].origin != origin)
+        return NULL;
+    return &contents->processes[id - 1];
+}
+
+static struct error *begin_stream(uint32_t process)
+{
+    replay.next_poll = 0;
+    TRY(events_begin(replay.log, process));
+    return apply_events_between_blocks();
+}
+
+static struct error *enter_child(uint32_t process)
+{
+    const struct log_process *child = process_of(process, PROCESS_FORKED);
+    if (!child || child->parent != replay_process()->id || child->parent_time < guest_time())
+        return error_new("process %" PRIu32 " is no later child of this one", process);
+    events_send_output(NULL);
+    struct error *error = run_to_fork(child->parent_time);
+    events_send_output(replay.observer.on_output);
+    return error ? error : begin_stream(process);
+}
+
+static struct error *note_failure(struct error *error)
+{
+    replay.failed |= error && error->kind == ERROR_DIVERGED;
+    return error;
+}
+
+/* A replay that has diverged, or has run past its end, holds a state that never was. */
+#define IF_RUNNABLE(call)                                                                         \
+    (replay.failed || replay.last_position.time ? error_new("this replay cannot run any further") \
+                                                : note_failure(call))
+
+struct error *replay_begin(struct log *log, uint32_t process)
+{
+    ASSERT(!replay.log);
+    replay.log = log;
+    if (!process_of(process, PROCESS_EXECUTED))
+        return error_new("the recording has no program that starts as process %" PRIu32, process);
+    return note_failure(begin_stream(process));
+}
+
+struct error *replay_enter_child(uint32_t process)
+{
+    return IF_RUNNABLE(enter_child(process));
+}
+
+struct error *replay_run_to(struct position target, enum replay_stop *stop)
+{
+    return IF_RUNNABLE(run_to(target, true, stop));
+}
+
+struct error *replay_step(enum replay_stop *stop)
+{
+    return IF_RUNNABLE(step(stop));
+}
+
+struct error *replay_finish(enum replay_stop *stop)
+{
+    return IF_RUNNABLE(finish(stop));
+}

@@ -1,0 +1,25 @@
+/* usample-engine: becomes the recorded program. `usample record` and the engine itself start it. */
+#include <stdio.h>
+
+#include "bbcount/record/journal.h"
+#include "bbcount/record/recorder.h"
+
+#define EXIT_CANNOT_RECORD 125
+
+int main(int count, char **arguments, char **environment)
+{
+    (void)count;
+    struct handoff handoff;
+    if (!handoff_unpack(environment, &handoff)) {
+        fputs("usample: this program is part of `usample record`; run that\n", stderr);
+        return EXIT_CANNOT_RECORD;
+    }
+    struct error *error = recorder_start(&handoff, arguments);
+    error = error_wrap(error, "cannot start %s", handoff.filename);
+    if (journal_feed()->ring)
+        feed_abandon(journal_feed(), error->message);
+    else
+        fprintf(stderr, "usample: %s\n", error->message);
+    error_free(error);
+    return EXIT_CANNOT_RECORD;
+}
