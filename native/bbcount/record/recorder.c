@@ -65,7 +65,7 @@ static void record_pause(void)
 {
     feed_set_blocks(journal_feed(), guest.completed);
     if (journal_idle_time() >= TICK_MICROSECONDS)
-        journal_event(&(struct record){RECORD_TICK});
+        journal_event(&(struct record){.kind = RECORD_TICK});
     if (run_saw_trap_flag())
         journal_warn("the program set the trap flag to single-step itself, which was ignored");
     turn_yield();

@@ -15,6 +15,7 @@
 #include "bbcount/record/signals.h"
 #include "bbcount/record/turn.h"
 #include "bbcount/record/waiting.h"
+#include "support/memory.h"
 
 #define EMULATED_CLONE_FLAGS                                                          \
     (CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | \

@@ -8,7 +8,7 @@
 #include "bbcount/translate/emit.h"
 #include "bbcount/translate/instruction.h"
 #include "bbcount/translate/machine.h"
-#include "bbcount/translate/pages.h"
+#include "bbcount/translate/watch.h"
 #include "support/array.h"
 #include "support/map.h"
 
@@ -317,7 +317,7 @@ uint32_t cache_add(struct entry entry, uint32_t exit)
     translation->checked = false;
     if (!translate(translation))
         return 0;
-    if (!pages_watch(entry.pc, entry.pc + translation->guest_size)) {
+    if (!watch_code(entry.pc, entry.pc + translation->guest_size)) {
         translation->checked = true;
         if (!translate(translation))
             return 0;

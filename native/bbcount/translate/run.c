@@ -6,14 +6,14 @@
 #include "bbcount/translate/emulate.h"
 #include "bbcount/translate/faults.h"
 #include "bbcount/translate/machine.h"
-#include "bbcount/translate/pages.h"
+#include "bbcount/translate/watch.h"
 
 struct guest guest;
 
 struct error *run_prepare(void)
 {
     context_prepare();
-    pages_begin(cache_remove_range);
+    watch_begin(cache_remove_range);
     return cache_create();
 }
 
@@ -77,7 +77,7 @@ static bool handle_fault(struct dispatch *run, struct run_result *result)
 {
     struct fault fault = run->fault;
     dispatch_from_mark(run, cache_locate(run->fault_code));
-    if (fault.signal == SIGSEGV && fault.code == SEGV_ACCERR && pages_allow_write(fault.address))
+    if (fault.signal == SIGSEGV && fault.code == SEGV_ACCERR && watch_allow_write(fault.address))
         return false;
     if (fault.signal == SIGILL || fault.signal == SIGFPE)
         fault.address = guest.cpu->registers.rip;

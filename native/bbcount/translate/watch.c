@@ -1,4 +1,4 @@
-#include "bbcount/translate/pages.h"
+#include "bbcount/translate/watch.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -39,13 +39,13 @@ static void before_change(uint64_t start, uint64_t end)
     }
 }
 
-void pages_begin(void (*forget)(uint64_t start, uint64_t end))
+void watch_begin(void (*forget)(uint64_t start, uint64_t end))
 {
     pages.forget = forget;
     guest_observe_changes(before_change);
 }
 
-static bool watch(uint64_t page)
+static bool watch_page(uint64_t page)
 {
     const struct mapping *mapping = space_find(page);
     if (mapping->flags & MAPPING_SHARED)
@@ -60,13 +60,13 @@ static bool watch(uint64_t page)
     return true;
 }
 
-bool pages_watch(uint64_t start, uint64_t end)
+bool watch_code(uint64_t start, uint64_t end)
 {
     uint64_t first = PAGE_DOWN(start), last = PAGE_DOWN(end - 1);
-    return watch(first) && (last == first || watch(last));
+    return watch_page(first) && (last == first || watch_page(last));
 }
 
-bool pages_allow_write(uint64_t address)
+bool watch_allow_write(uint64_t address)
 {
     uint64_t page = PAGE_DOWN(address);
     if (!map_get(&pages.protected, page))

@@ -8,10 +8,10 @@
 #include <stdint.h>
 
 /* `forget` removes the translations of a range. */
-void pages_begin(void (*forget)(uint64_t start, uint64_t end));
+void watch_begin(void (*forget)(uint64_t start, uint64_t end));
 
 /* For bytes that have just been translated. False if their fragment must check them itself. */
-bool pages_watch(uint64_t start, uint64_t end);
+bool watch_code(uint64_t start, uint64_t end);
 
 /* If a fault at this address was caused by the protection here, lifts it and returns true. */
-bool pages_allow_write(uint64_t address);
+bool watch_allow_write(uint64_t address);
