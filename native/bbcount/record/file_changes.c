@@ -71,12 +71,9 @@ void file_change_log(const struct file_change *change, const struct syscall *cal
         return;
     }
 
-    /* This covers appends too, which ignore their offset. */
     uint64_t new_size = size_of(fd);
-    uint64_t smaller = new_size < change->old_size ? new_size : change->old_size;
-    uint64_t larger = new_size + change->old_size - smaller;
-    if (smaller < larger)
-        mappings_file_changed(fd, smaller, larger - smaller);
+    if (new_size != change->old_size)
+        mappings_file_resized(fd, change->old_size);
 
     uint64_t start = 0;
     uint64_t length = 0;
@@ -84,21 +81,23 @@ void file_change_log(const struct file_change *change, const struct syscall *cal
         int mode = (int)call->arguments[1];
         start = call->arguments[2];
         if (mode & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE))
-            length = larger;
+            length = new_size;
         else if (mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
             length = call->arguments[3];
     } else if (call->number == __NR_ioctl) {
-        length = larger;
+        length = new_size;
     } else if (result > 0) {
-        start = start_of_write(fd, call, result);
+        /* An append ignores its offset. */
+        bool grew = new_size > change->old_size;
+        start = grew ? new_size - result : start_of_write(fd, call, result);
         length = result;
     }
-    if (!is_failure(result) && length && start < smaller)
-        mappings_file_changed(fd, start, length < smaller - start ? length : smaller - start);
+    if (!is_failure(result) && length)
+        mappings_file_changed(fd, start, length);
 }
 
 void file_was_emptied(int fd)
 {
     if (mappings_show_file(fd))
-        mappings_file_changed(fd, 0, INT64_MAX);
+        mappings_file_resized(fd, INT64_MAX);
 }

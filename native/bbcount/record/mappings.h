@@ -15,6 +15,8 @@ bool mappings_show_file(int fd);
 uint64_t mappings_file_generation(void);
 /* After the guest changed that range of the file by a call: logs what its mappings show now. */
 void mappings_file_changed(int fd, uint64_t offset, uint64_t length);
+/* After a call changed the file's size, and before the above. What it gained counts as zeros. */
+void mappings_file_resized(int fd, uint64_t old_size);
 
-/* After RLIMIT_STACK may have changed: lets the first thread's stack grow to it. */
+/* After RLIMIT_STACK may have changed: lets the first thread's stack grow as far, and no more. */
 void mappings_stack_limit_changed(void);

@@ -18,6 +18,7 @@
 #include "bbcount/record/memory/map.h"
 #include "bbcount/record/memory/placement.h"
 #include "bbcount/record/memory/vdso.h"
+#include "bbcount/record/procfs.h"
 
 /* A heap that could not grow this far after its program's image starts elsewhere. */
 #define LEAST_HEAP_BYTES (64UL << 20)
@@ -113,6 +114,7 @@ static struct error *install_stack(const struct initial_stack *stack, bool execu
                                     .auxv = {stack->auxv},
                                     .bytes = guest_pointer(stack->auxv),
                                     .size = stack->auxv_end - stack->auxv});
+    procfs_set_auxv(guest_pointer(stack->auxv), stack->auxv_end - stack->auxv);
     journal_register(GUEST_RSP, stack->pointer);
     return NULL;
 }

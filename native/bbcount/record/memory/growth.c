@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "bbcount/guest/layout.h"
-#include "bbcount/guest/pages.h"
+#include "bbcount/guest/memory.h"
 #include "bbcount/kernel/syscall.h"
 #include "bbcount/record/mappings.h"
 #include "bbcount/record/memory/map.h"
@@ -15,7 +15,7 @@
 
 static struct {
     uint64_t heap_start, heap_end;
-    uint64_t stack_start;
+    uint64_t stack_start, least_stack_size;
 } growth;
 
 void growth_start_heap(uint64_t address)
@@ -96,15 +96,43 @@ int growth_map_stack(uint64_t least_size, int protection)
     if (is_failure(start))
         return (int)start;
     growth.stack_start = start;
+    growth.least_stack_size = least_size;
     return 0;
+}
+
+static uint64_t first_touched_page(uint64_t start, uint64_t end)
+{
+    unsigned char is_resident[PAGE_BYTES];
+    while (start < end) {
+        uint64_t count = MIN((end - start) / PAGE_BYTES, sizeof(is_resident));
+        if (mincore(guest_pointer(start), count * PAGE_BYTES, is_resident) < 0)
+            return start;
+        for (uint64_t i = 0; i < count; i++, start += PAGE_BYTES) {
+            if (is_resident[i] & 1)
+                return start;
+        }
+    }
+    return end;
+}
+
+/* A lower limit takes away nothing that the stack has already grown to. */
+static void shrink_stack(uint64_t wanted_start)
+{
+    uint64_t start = first_touched_page(growth.stack_start, wanted_start);
+    if (memory_unmap(growth.stack_start, start - growth.stack_start) == 0)
+        growth.stack_start = start;
 }
 
 void mappings_stack_limit_changed(void)
 {
-    uint64_t wanted_start = STACK_WINDOW_END - stack_size();
+    uint64_t wanted_start = STACK_WINDOW_END - MAX(stack_size(), growth.least_stack_size);
     const struct mapping *lowest = space_find(growth.stack_start);
-    if (!lowest || wanted_start >= growth.stack_start)
+    if (!lowest || wanted_start == growth.stack_start)
         return;
+    if (wanted_start > growth.stack_start) {
+        shrink_stack(wanted_start);
+        return;
+    }
     struct mapping like = mapping_at(lowest, growth.stack_start, lowest->end);
     int64_t start = map_below(&like, growth.stack_start - wanted_start, PAGE_BYTES);
     if (!is_failure(start))

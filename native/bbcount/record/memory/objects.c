@@ -18,7 +18,6 @@ struct file {
     dev_t device;
     ino_t inode;
     uint64_t object;
-    uint64_t size;
     /* The rest is about the time since it last had no mappings. */
     struct timespec changed_at; /* When `elf_blob` was stored. */
     uint32_t elf_blob;
@@ -72,10 +71,7 @@ static struct file *enter_file(const struct stat *status)
     if (file && space_first_of_object(file->object))
         return file;
 
-    struct file fresh = {.device = status->st_dev,
-                         .inode = status->st_ino,
-                         .object = object_new(),
-                         .size = status->st_size};
+    struct file fresh = {.device = status->st_dev, .inode = status->st_ino, .object = object_new()};
     if (file) {
         map_remove(&objects.file_of_object, file->object);
     } else {
@@ -258,17 +254,22 @@ void mappings_file_changed(int fd, uint64_t offset, uint64_t length)
     struct file *file = mapped_file(fd, &status);
     if (!file)
         return;
-    uint64_t size = status.st_size, old_size = file->size;
-    file->size = size;
     file->was_written = true;
-
     uint64_t end = offset + MIN(length, UINT64_MAX - offset);
-    log_views(file->object, offset, MIN(end, PAGE_UP(size)), log_again);
-    if (size == old_size && end <= size)
+    log_views(file->object, offset, MIN(end, (uint64_t)status.st_size), log_again);
+}
+
+void mappings_file_resized(int fd, uint64_t old_size)
+{
+    struct stat status;
+    struct file *file = mapped_file(fd, &status);
+    if (!file)
         return;
-    /* Moving the end of a file clears the rest of the page in which the shorter one ends. */
-    uint64_t shorter = MIN(size, old_size);
+    file->was_written = true;
+    /* The kernel clears the rest of the page in which the shorter file ends. A replay has zeros
+     * in all later pages, which is right for a file that grows. */
+    uint64_t size = status.st_size, shorter = MIN(size, old_size);
     log_views(file->object, shorter, PAGE_UP(shorter), log_again);
-    if (size < old_size || end > size)
+    if (size < old_size)
         log_views(file->object, PAGE_UP(size), UINT64_MAX, effect_zeroed);
 }
