@@ -77,7 +77,8 @@ def test_a_copy_of_the_build_runs_by_itself(tiny, tmp_path):
 def test_a_mistake_gets_one_line_and_costs_nothing(tiny, tmp_path, arguments, status, words):
     (tmp_path / "text").write_text("Not a recording, whatever its length may suggest.\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    result = harness.usample(*arguments.replace("FILE", tiny.name).split(), cwd=tmp_path, check=False)
+    arguments = arguments.replace("FILE", tiny.name).split()
+    result = harness.usample(*arguments, cwd=tmp_path, check=False)
     assert (result.returncode, result.stdout) == (status, "")
     (line,) = result.stderr.splitlines()
     assert line.startswith("usample: ") and words in line

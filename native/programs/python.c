@@ -4,6 +4,7 @@
 #include <Python.h>
 
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "support/memory.h"
@@ -35,6 +36,15 @@ static void start_interpreter(const char *program, int argc, char **argv)
     PyConfig_Clear(&config);
 }
 
+/* Importing `signal` makes Ctrl-C raise an exception, before our code is there to catch it. */
+static void keep_interrupt_disposition(void)
+{
+    struct sigaction inherited;
+    sigaction(SIGINT, NULL, &inherited);
+    Py_XDECREF(PyImport_ImportModule("_signal"));
+    sigaction(SIGINT, &inherited, NULL);
+}
+
 int main(int argc, char **argv)
 {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
@@ -43,6 +53,7 @@ int main(int argc, char **argv)
         return 1;
     }
     start_interpreter(program, argc, argv);
+    keep_interrupt_disposition();
 
     AUTO_FREE char *packages = format_text("%s/python", dirname(program));
     PyObject *entry = PyUnicode_DecodeFSDefault(packages);

@@ -50,7 +50,15 @@ def _build_parser() -> argparse.ArgumentParser:
 
 
 def _stop(number: int, frame: object) -> NoReturn:
+    _release_signals()
     raise _Stopped(number)
+
+
+def _release_signals() -> None:
+    """Once the command is on its way out, a signal ends it at once."""
+    for number in _STOPPING_SIGNALS:
+        if signal.getsignal(number) is _stop:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _handle_signals() -> None:
@@ -70,13 +78,16 @@ def _run(arguments: list[str]) -> None:
         raise UsageError("`record` must come first, as in `usample record PROGRAM`")
     if unknown:
         raise UsageError(f"unexpected {unknown[0]!r}; see `usample {options.command} --help`")
-    _SUBCOMMANDS[options.command].run(options)
+    _handle_signals()
+    try:
+        _SUBCOMMANDS[options.command].run(options)
+    finally:
+        _release_signals()
 
 
 def main() -> int:
     """Runs the command in sys.argv."""
     try:
-        _handle_signals()
         _run(sys.argv[1:])
         return 0
     except Error as error:
