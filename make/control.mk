@@ -9,8 +9,7 @@ EXTENSION := $(LIB)/python/usample/_native.abi3.so
 PYTHON_COPIES := $(addprefix $(LIB)/,$(shell find python -name '*.py' -o -name '*.pyi'))
 GDB_SCRIPT := $(addprefix $(BUILD)/share/usample/,$(wildcard sample_functions.py))
 
-all: $(if $(wildcard native/bbcount/replay/replay.c),$(LIB)/usample-replay)
-all: $(LIB)/usample-python $(EXTENSION) $(LIB)/python/.compiled $(GDB_SCRIPT)
+all: $(LIB)/usample-replay $(LIB)/usample-python $(EXTENSION) $(LIB)/python/.compiled $(GDB_SCRIPT)
 
 $(MODULE_OBJECTS) $(RUNNER_OBJECT): FILE_FLAGS = $(PYTHON_INCLUDES)
 

@@ -45,7 +45,7 @@ static void mock_answer(enum trick trick)
         fputs("last\033words\nand more\n", stderr);
         _exit(3);
     }
-    while (trick == TRICK_HANG)
+    if (trick == TRICK_HANG)
         pause();
     if (trick == TRICK_SHORT_PACKET)
         send(SERVER_SOCKET, junk, 1, MSG_NOSIGNAL);

@@ -6,18 +6,18 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #include "control/confinement.h"
 #include "control/protocol.h"
-#include "support/memory.h"
 
 #define SPARE_FD SERVER_FIRST_UNUSED
 
@@ -49,7 +49,7 @@ static void files_are_out_of_reach(void **state)
 {
     (void)state;
     char path[] = "/tmp/usample-confinement-XXXXXX";
-    AUTO_CLOSE int fd = mkstemp(path);
+    assert_int_equal(close(mkstemp(path)), 0);
     struct stat status;
     ASSERT_REFUSED(open, path, O_RDONLY, 0);
     ASSERT_REFUSED(openat, AT_FDCWD, path, O_RDONLY);

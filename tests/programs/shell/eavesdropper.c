@@ -1,6 +1,6 @@
 /* Prints a byte that someone else writes into a shared file, which no recording can follow. */
 
-#include "check.h"
+#include "../../guests/check.h"
 
 int main(int argc, char **argv)
 {

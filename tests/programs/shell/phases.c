@@ -2,7 +2,7 @@
  * With a second argument, `second` runs in a child or a thread. */
 #include <pthread.h>
 
-#include "check.h"
+#include "../../guests/check.h"
 
 static long rounds;
 static volatile long counter;
@@ -33,13 +33,11 @@ int main(int argc, char **argv)
 {
     rounds = atol(argv[1]);
     first();
-    if (argc == 2) {
-        second(NULL);
-    } else if (strcmp(argv[2], "thread") == 0) {
+    if (argc > 2 && strcmp(argv[2], "thread") == 0) {
         pthread_t thread;
         CHECK(pthread_create(&thread, NULL, named_second, NULL) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
-    } else if (checked_fork() == 0) {
+    } else if (argc == 2 || checked_fork() == 0) {
         second(NULL);
     } else {
         CHECK(wait(NULL) > 0);

@@ -1,5 +1,5 @@
 /* Forked processes that take turns to print, on both streams. Usage: relay PROCESSES ROUNDS */
-#include "check.h"
+#include "../../guests/check.h"
 
 static void take_turns(int place, int rounds, int from, int to)
 {

@@ -1,7 +1,7 @@
 /* Takes half of the addresses at which the kernel loads a position-independent program, such as
  * the one that replays this. Exits 1 if the recorder happens to be there. */
 
-#include "check.h"
+#include "../../guests/check.h"
 
 #define LOWEST_LOAD_ADDRESS 0x555555554000UL
 #define HALF_OF_THE_RANGE (1UL << 39)
