@@ -1,6 +1,7 @@
 """Runs programs/conversing.c under `usample record`, for tests that signal or kill a part of it."""
 
 import contextlib
+import os
 import select
 import subprocess
 import time
@@ -20,12 +21,25 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def state(pid):
-    """The letter that `ps` shows. A process that is gone counts as a zombie."""
+def status(pid):
+    """A process's name, state letter and parent. One that is gone counts as a zombie."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+        head, _, tail = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")
     except (FileNotFoundError, ProcessLookupError):
-        return "Z"
+        return "", "Z", 0
+    return head.partition("(")[2], tail.split()[0], int(tail.split()[1])
+
+
+def state(pid):
+    return status(pid)[1]
+
+
+def child_named(parent, wanted):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        name, _, its_parent = status(pid)
+        if (name, its_parent) == (wanted, parent):
+            return int(pid)
+    raise LookupError(wanted)
 
 
 def read_line(stream):
@@ -39,8 +53,7 @@ class Conversation:
     def __init__(self, front):
         self.front = front
         self.guest = int(self.hear().split()[1])
-        children = harness.run(["pgrep", "-P", front.pid, "-x", "usample-writer"]).stdout
-        self.supervisor = int(children)
+        self.supervisor = child_named(front.pid, "usample-writer")
 
     def hear(self):
         return read_line(self.front.stdout)

@@ -52,9 +52,9 @@ def test_options_end_at_the_program(tmp_path):
     assert harness.usample("record", "echo", "-o", "--", "x", cwd=tmp_path).stdout == "-o -- x\n"
 
 
-def foreign_elf(offset, value):
+def foreign_elf(word_class, machine):
     content = bytearray(open(shutil.which("true"), "rb").read())
-    content[offset] = value
+    content[4], content[18] = word_class, machine
     return bytes(content)
 
 
@@ -66,8 +66,8 @@ def foreign_elf(offset, value):
         (b"#!/no/such/shell\n", 0o755, 127, "/no/such/shell"),
         (b"#!/bin/sh\r\n", 0o755, 127, "carriage return"),
         (b"\x01\0\x02\0", 0o755, 126, "format"),
-        (foreign_elf(4, 1), 0o755, 126, "32-bit"),
-        (foreign_elf(18, 183), 0o755, 126, "another processor"),
+        (foreign_elf(1, 3), 0o755, 126, "32-bit"),
+        (foreign_elf(2, 183), 0o755, 126, "another processor"),
     ],
     ids=["missing", "not executable", "no interpreter", "CRLF", "data", "32-bit", "ARM"],
 )
@@ -95,7 +95,7 @@ def test_a_missing_engine_leaves_the_output_alone(tmp_path):
 
 def test_names_cannot_steer_the_terminal(tmp_path):
     result = harness.record(tmp_path / "out.urec", "a\n\x1b[2J\u009bb", check=False)
-    assert_refused(result, 127, r"a\x0a\x1b[2J\xc2\x9bb", "PATH")
+    assert_refused(result, 127, "a  [2J b", "PATH")
 
 
 def test_path_is_searched_as_by_execvp(tmp_path):
@@ -259,7 +259,7 @@ def test_a_library_is_stored_once_for_a_tree_of_processes(recorded):
 
 def test_a_program_that_is_rewritten_between_runs_is_stored_again(recorded, tmp_path):
     first, second = (
-        harness.build_text("status.c", f"int main(void) {{ return {status}; }}") for status in (3, 4)
+        harness.build_text("status.c", f"int main(void) {{ return {n}; }}") for n in (3, 4)
     )
     shutil.copy(first, tmp_path / "tool")
     time.sleep(0.05)
@@ -289,7 +289,8 @@ def warns_of_sharing(recording, result):
 
 
 @pytest.mark.parametrize(
-    "first, second, warns", [("w", "r", True), ("r", "w", True), ("r", "r", False), ("wu", "w", False)]
+    "first, second, warns",
+    [("w", "r", True), ("r", "w", True), ("r", "r", False), ("wu", "w", False)],
 )
 def test_memory_shared_between_recorded_processes_is_a_warning(tmp_path, first, second, warns):
     program, recording = harness.build_text("sharing.c", SHARING), tmp_path / "out.urec"

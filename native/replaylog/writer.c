@@ -1,8 +1,10 @@
 #include "replaylog/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "replaylog/numbering.h"
 #include "replaylog/spool.h"
@@ -10,6 +12,8 @@
 #define BLOB_MAX_SIZE (256UL << 30)
 _Static_assert(BLOB_MAX_SIZE / PIECE_SIZE * sizeof(uint32_t) < PLAIN_CHUNK_MAX_SIZE,
                "a blob's list of pieces fits one chunk");
+
+#define SPARSE_MIN_SIZE (16UL << 20)
 
 struct log_writer {
     struct spool *spool;
@@ -114,6 +118,34 @@ static struct error *add_piece(struct log_writer *writer, int fd, uint64_t offse
     return NULL;
 }
 
+/* Databases and runtimes map huge files that are mostly holes, which need not all be read. */
+struct holes {
+    int fd;         /* With a position of its own; -1 if the file is not worth asking. */
+    uint64_t end;   /* Of the latest hole that was found. */
+    uint32_t piece; /* The one that is all zeros, once it is known. */
+};
+
+static int open_if_sparse(int fd, uint64_t length)
+{
+    struct stat status;
+    if (length < SPARSE_MIN_SIZE || fstat(fd, &status) < 0 ||
+        status.st_blocks * S_BLKSIZE >= status.st_size)
+        return -1;
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static bool piece_is_hole(struct holes *holes, uint64_t offset)
+{
+    if (holes->fd >= 0 && offset >= holes->end) {
+        off_t data = lseek(holes->fd, (off_t)offset, SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            data = lseek(holes->fd, 0, SEEK_END);
+        holes->end = MAX(data, 0);
+    }
+    return offset + PIECE_SIZE <= holes->end;
+}
+
 struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t offset,
                                   uint64_t length, bool is_elf, uint32_t *blob)
 {
@@ -124,12 +156,20 @@ struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t of
         allocate(sizeof(*payload) + howmany(length, PIECE_SIZE) * sizeof(uint32_t));
     payload->is_elf = is_elf;
 
+    AUTO_CLOSE int sparse = open_if_sparse(fd, length);
+    struct holes holes = {.fd = sparse};
     size_t count = 0, size = PIECE_SIZE;
     for (uint64_t done = 0; done < length && size == PIECE_SIZE; done += size) {
         if (log_writer_failure(writer))
             return NULL;
         size = MIN(length - done, PIECE_SIZE);
-        TRY(add_piece(writer, fd, offset + done, &size, &payload->pieces[count]));
+        bool is_hole = size == PIECE_SIZE && piece_is_hole(&holes, offset + done);
+        uint32_t piece = is_hole ? holes.piece : 0;
+        if (!piece)
+            TRY(add_piece(writer, fd, offset + done, &size, &piece));
+        if (is_hole)
+            holes.piece = piece;
+        payload->pieces[count] = piece;
         count += size > 0;
     }
     size_t payload_size = sizeof(*payload) + count * sizeof(uint32_t);

@@ -28,18 +28,21 @@ char *files_name(int fd)
     return format_text("%s", readlink(link, name, sizeof(name) - 1) > 0 ? name : "a file");
 }
 
+bool files_is_in_memory(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC ||
+           system.f_type == RAMFS_MAGIC || system.f_type == HUGETLBFS_MAGIC;
+}
+
 /* Whether every change from now on will show in the file's ctime. */
 static bool has_settled(const struct files *files, int fd, const struct stat *status, bool is_elf)
 {
     uint64_t wait = status->st_ctim.tv_nsec ? FINE_CLOCK_STEP : COARSE_CLOCK_STEP;
-    if (!is_elf) {
-        /* Files in memory are never cleaned. */
-        struct statfs system;
-        if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC ||
-            system.f_type == RAMFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)
-            return false;
+    if (!is_elf && files_is_in_memory(fd))
+        return false;
+    if (!is_elf)
         wait = WRITEBACK_TIME;
-    }
     return microseconds_of(status->st_ctim) + wait < clock_now(CLOCK_REALTIME) &&
            !map_get(&files->mapped_for_writing, status->st_ino);
 }

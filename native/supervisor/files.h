@@ -23,5 +23,7 @@ void files_distrust(struct files *files, int fd);
 uint32_t files_store_perf_map(struct files *files, const struct log_process *process, uid_t user,
                               uint64_t since);
 
+/* Such a file is never written back, so stores through a mapping may never show in its times. */
+bool files_is_in_memory(int fd);
 /* What the descriptor leads to, for messages. The caller frees it. */
 char *files_name(int fd);

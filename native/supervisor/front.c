@@ -13,6 +13,7 @@
 #include "supervisor/program.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/witness.h"
+#include "support/printable.h"
 
 /* Descendants that end this soon after the program are not worth a note. */
 #define SURVIVOR_MILLISECONDS 100
@@ -25,21 +26,9 @@ struct front {
     bool has_asked_for_survivors;
 };
 
-/* One line on standard error, with control characters made visible. */
 static void print_line(const char *text)
 {
-    AUTO_FREE char *line = allocate(strlen(text) * strlen("\\xff") + 1);
-    char *out = line;
-    const unsigned char *bytes = (const unsigned char *)text;
-    for (size_t index = 0; bytes[index]; index++) {
-        /* Terminals also obey U+0080 to U+009F, which are 0xc2 and that byte. */
-        size_t lead = bytes[index] == 0xc2 || index == 0 ? index : index - 1;
-        bool is_c1 = bytes[lead] == 0xc2 && bytes[lead + 1] >= 0x80 && bytes[lead + 1] < 0xa0;
-        if (bytes[index] < ' ' || bytes[index] == '\x7f' || is_c1)
-            out += sprintf(out, "\\x%02x", bytes[index]);
-        else
-            *out++ = text[index];
-    }
+    AUTO_FREE char *line = printable_copy(text);
     dprintf(STDERR_FILENO, "usample: %s\n", line);
 }
 

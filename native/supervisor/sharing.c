@@ -103,7 +103,8 @@ void sharing_add(struct sharing *sharing, const struct log_process *process, int
             break;
         }
     }
-    if (writable || microseconds_of(status.st_ctim) + QUIET_TIME > clock_now(CLOCK_REALTIME)) {
+    bool is_quiet = microseconds_of(status.st_ctim) + QUIET_TIME < clock_now(CLOCK_REALTIME);
+    if (writable || !is_quiet || files_is_in_memory(fd)) {
         sharing->has_unseen |= !file->is_watched;
         file->is_watched = true;
     }

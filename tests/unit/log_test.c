@@ -215,6 +215,33 @@ static void any_range_of_a_blob_is_read(void **state)
     log_close(log);
 }
 
+static void a_huge_sparse_file_keeps_its_data_and_its_position(void **state)
+{
+    (void)state;
+    const off_t size = 64L << 30, places[] = {0, PIECE_SIZE * 5 - 2, 1L << 33, size / 2 + 77};
+    AUTO_CLOSE int sparse = file_with("ab", 2);
+    assert_int_equal(ftruncate(sparse, size + 1), 0);
+    for (size_t index = 0; index < COUNT_OF(places); index++)
+        assert_int_equal(pwrite(sparse, "data", 4, places[index]), 4);
+    AUTO_CLOSE int fd = file_with("", 0);
+    struct log_writer *writer = log_writer_start(dup(fd), 0);
+    uint32_t blob;
+    assert_succeeds(log_writer_add_blob(writer, sparse, 0, 2 * size, false, &blob));
+    assert_int_equal(log_writer_finish(writer, true), 0);
+    assert_int_equal(lseek(sparse, 0, SEEK_CUR), 2);
+
+    struct log *log = opened(fd);
+    assert_int_equal(log_contents(log)->blobs[0].size, size + 1);
+    char text[5];
+    for (size_t index = 0; index < COUNT_OF(places); index++) {
+        assert_succeeds(log_read_blob(log, blob, places[index], text, sizeof(text)));
+        assert_memory_equal(text, "data", sizeof(text));
+        assert_succeeds(log_read_blob(log, blob, places[index] + 3 * PIECE_SIZE, text, 1));
+        assert_int_equal(text[0], 0);
+    }
+    log_close(log);
+}
+
 static void a_full_disk_is_reported(void **state)
 {
     (void)state;
@@ -233,6 +260,7 @@ int main(void)
         cmocka_unit_test(spliced_files_are_damaged),
         cmocka_unit_test(other_files_are_named_for_what_they_are),
         cmocka_unit_test(any_range_of_a_blob_is_read),
+        cmocka_unit_test(a_huge_sparse_file_keeps_its_data_and_its_position),
         cmocka_unit_test(a_full_disk_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
