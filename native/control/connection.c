@@ -9,6 +9,7 @@
 #include "control/family.h"
 #include "support/clock.h"
 #include "support/memory.h"
+#include "support/printable.h"
 
 #define MONITOR_MILLISECONDS 100
 /* How many of those a replay has to stop in, once it is asked to. */
@@ -34,15 +35,6 @@ struct error *malformed_reply(void)
     return error_new("the replay sent a malformed reply; the recording may be damaged or forged");
 }
 
-/* The replay's words must stay one line, and cannot steer a terminal. */
-static char *made_harmless(char *text)
-{
-    for (char *letter = text; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\177')
-            *letter = '?';
-    return text;
-}
-
 static struct error *lose(struct connection *connection, struct error *reason)
 {
     connection->fate = format_text("%s", reason->message);
@@ -53,7 +45,8 @@ static struct error *lose(struct connection *connection, struct error *reason)
 static struct error *death(struct connection *connection)
 {
     AUTO_FREE char *cause = family_cause_of_death(connection->family);
-    return error_new("the replay's process died: %s", made_harmless(cause));
+    AUTO_FREE char *line = printable_copy(cause);
+    return error_new("the replay's process died: %s", line);
 }
 
 /* A replay that has not read its earlier requests is as good as dead, so this never waits. */
@@ -164,8 +157,10 @@ static struct error *await_answer(struct connection *connection, struct exchange
         return lose(connection, error);
     if (packet->reply.state.process > 0)
         connection->state = packet->reply.state;
-    if (packet->reply.kind == REPLY_FAILED)
-        return error_of_kind(packet->reply.outcome, "%s", made_harmless(packet->payload));
+    if (packet->reply.kind == REPLY_FAILED) {
+        AUTO_FREE char *line = printable_copy(packet->payload);
+        return error_of_kind(packet->reply.outcome, "%s", line);
+    }
     exchange->stop = packet->reply.outcome;
     return NULL;
 }

@@ -73,8 +73,7 @@ static struct error *spawn_keeper(const char *program, int socket, int log, int 
     posix_spawn_file_actions_adddup2(&actions, high_lifeline, SERVER_LIFELINE);
     posix_spawn_file_actions_adddup2(&actions, high_lifeline, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, high_lifeline, STDOUT_FILENO);
-    /* Only someone who debugs the engine lets a replay write to their own standard error. */
-    if (!environment[0])
+    if (!getenv(UNCONFINED_VARIABLE))
         posix_spawn_file_actions_adddup2(&actions, high_lifeline, STDERR_FILENO);
     int result = spawn_detached(program, &actions, environment, pid);
     posix_spawn_file_actions_destroy(&actions);

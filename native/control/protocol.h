@@ -15,6 +15,9 @@ enum {
     SERVER_FIRST_UNUSED
 };
 
+/* For debugging the engine: a replay then has no seccomp filter, and the controller's stderr. */
+#define UNCONFINED_VARIABLE "USAMPLE_UNCONFINED"
+
 /* clang-format off */
 #define REQUEST_LIST(X) \
     /* kind         member          its REPLY_DATA */ \

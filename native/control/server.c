@@ -198,7 +198,7 @@ static struct error *prepare(struct log **log)
     TRY(keeper_start());
     TRY(replay_prepare());
     TRY(log_open_descriptor(SERVER_LOG, "the recording", log));
-    return getenv("USAMPLE_UNCONFINED") ? NULL : confinement_enter();
+    return getenv(UNCONFINED_VARIABLE) ? NULL : confinement_enter();
 }
 
 void server_run(void)

@@ -113,9 +113,9 @@ class _Walk:
 
 
 def _explain(recording: Recording, process: Process, message: str) -> str:
-    """Adds the process, if there are several, and the likely causes."""
+    """Adds the process's name, if there are several, and the likely causes."""
     if len(recording.processes) > 1:
-        message = f"process {process.id} ({process.name}): {message}"
+        message = f"{process.name}: {message}"
     causes = recording.likely_causes(process)
     if causes:
         message += f"; likely cause: {'; or '.join(causes[:_MAX_CAUSES])}"

@@ -112,7 +112,7 @@ static void a_dead_replay_is_an_error_for_good(void **state)
     enum replay_stop stop;
     struct client *client = start_playing(state, TRICK_DIE);
     error_free(client_step(client, &stop));
-    expect_error(client, client_step(client, &stop), "died: last?words");
+    expect_error(client, client_step(client, &stop), "died: last words");
 }
 
 static bool always(void *context, uint64_t time)
@@ -145,7 +145,7 @@ static void an_error_stays_one_harmless_line(void **state)
 {
     enum replay_stop stop;
     struct client *client = start_playing(state, TRICK_ESCAPES_IN_ERROR);
-    expect_error(client, client_step(client, &stop), "a??b");
+    expect_error(client, client_step(client, &stop), "a  b");
 }
 
 static struct error *refuse_output(void *context, const struct client_output *output,
