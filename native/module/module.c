@@ -92,6 +92,7 @@ static bool (*const parts[])(PyObject *module) = {
     add_log,
     add_profile,
     add_replay,
+    add_stub,
     add_transcript,
 };
 

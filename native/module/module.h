@@ -41,4 +41,5 @@ struct transcript *transcript_of(PyObject *object);
 bool add_log(PyObject *module);
 bool add_profile(PyObject *module);
 bool add_replay(PyObject *module);
+bool add_stub(PyObject *module);
 bool add_transcript(PyObject *module);

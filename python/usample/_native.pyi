@@ -47,3 +47,27 @@ class Replay:
         on_time: _OnTime,
         /,
     ) -> None: ...
+
+class Stub:
+    """Serves a process to GDB; see native/remote/stub.h."""
+
+    def __init__(
+        self,
+        recording_fd: int,
+        recording_name: bytes,
+        process: int,
+        directory: bytes,
+        debug_directories: bytes,
+        memory_budget: int,
+        /,
+    ) -> None: ...
+    def close(self) -> None: ...
+    def paths(self) -> tuple[str, str, str | None]:
+        """The socket, and the copies of the program and its loader."""
+    def state(self) -> tuple[int, int, int]:
+        """The fields of usample.Time, and the running thread."""
+    def libraries_changed(self) -> bool: ...
+    def set_stepping_thread(self, tid: int, /) -> None: ...
+    def arm_jump(self, block: int = ..., pc: int = ..., /) -> None:
+        """Without arguments, the target is the very end."""
+    def finish_jump(self) -> None: ...

@@ -1,0 +1,137 @@
+/* usample._native.Stub: remote/stub.h for Python. */
+#include "module/module.h"
+
+#include "remote/stub.h"
+
+struct stub_object {
+    PyObject_HEAD
+    struct stub *stub; /* NULL once closed. */
+};
+
+/* The stub, or NULL with an exception set. */
+static struct stub *stub_of(PyObject *self)
+{
+    struct stub *stub = ((struct stub_object *)self)->stub;
+    if (!stub)
+        raise_error(error_new("the recording has been unloaded"));
+    return stub;
+}
+
+static bool python_interrupts(void *context __attribute__((unused)),
+                              uint64_t time __attribute__((unused)))
+{
+    return PyErr_Occurred() || PyErr_CheckSignals() != 0;
+}
+
+static PyObject *stub_new(PyTypeObject *type, PyObject *arguments,
+                          PyObject *keywords __attribute__((unused)))
+{
+    struct stub_options options = {.replay_program = replay_program()};
+    unsigned long long budget;
+    if (!PyArg_ParseTuple(arguments, "iyIyyK", &options.recording, &options.recording_name,
+                          &options.process, &options.directory, &options.debug_directories,
+                          &budget))
+        return NULL;
+    options.memory_budget = budget;
+
+    struct stub_object *self = (struct stub_object *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    struct client_monitor monitor = {.should_stop = python_interrupts};
+    struct error *error = stub_start(&options, &monitor, &self->stub);
+    if (error) {
+        Py_DECREF(self);
+        return raise_error(error);
+    }
+    return (PyObject *)self;
+}
+
+static void stub_dealloc(PyObject *self)
+{
+    stub_close(((struct stub_object *)self)->stub);
+    free_instance(self);
+}
+
+static PyObject *close_method(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    stub_close(TAKE(((struct stub_object *)self)->stub, NULL));
+    Py_RETURN_NONE;
+}
+
+static PyObject *paths(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    struct stub *stub = stub_of(self);
+    if (!stub)
+        return NULL;
+    return Py_BuildValue("sss", stub_socket(stub), stub_program(stub), stub_loader(stub));
+}
+
+static PyObject *state(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    struct stub *stub = stub_of(self);
+    if (!stub)
+        return NULL;
+    struct client_state now = stub_state(stub);
+    return Py_BuildValue("kki", now.position.time, now.position.pc, now.running_tid);
+}
+
+static PyObject *libraries_changed(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    struct stub *stub = stub_of(self);
+    return stub ? PyBool_FromLong(stub_libraries_changed(stub)) : NULL;
+}
+
+static PyObject *set_stepping_thread(PyObject *self, PyObject *arguments)
+{
+    struct stub *stub = stub_of(self);
+    int tid;
+    if (!stub || !PyArg_ParseTuple(arguments, "i", &tid))
+        return NULL;
+    stub_set_stepping_thread(stub, tid);
+    Py_RETURN_NONE;
+}
+
+static PyObject *arm_jump(PyObject *self, PyObject *arguments)
+{
+    struct stub *stub = stub_of(self);
+    struct position target = POSITION_END;
+    if (!stub || !PyArg_ParseTuple(arguments, "|kk", &target.time, &target.pc))
+        return NULL;
+    stub_arm_jump(stub, target);
+    Py_RETURN_NONE;
+}
+
+static PyObject *finish_jump(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    struct stub *stub = stub_of(self);
+    if (!stub)
+        return NULL;
+    struct error *error = stub_finish_jump(stub);
+    if (error)
+        return raise_error(error);
+    Py_RETURN_NONE;
+}
+
+bool add_stub(PyObject *module)
+{
+    static PyMethodDef methods[] = {
+        {"close", close_method, METH_NOARGS, NULL},
+        {"paths", paths, METH_NOARGS, NULL},
+        {"state", state, METH_NOARGS, NULL},
+        {"libraries_changed", libraries_changed, METH_NOARGS, NULL},
+        {"set_stepping_thread", set_stepping_thread, METH_VARARGS, NULL},
+        {"arm_jump", arm_jump, METH_VARARGS, NULL},
+        {"finish_jump", finish_jump, METH_NOARGS, NULL},
+        {0},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_new, stub_new},
+        {Py_tp_dealloc, stub_dealloc},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    static PyType_Spec spec = {
+        "usample._native.Stub", sizeof(struct stub_object), 0, Py_TPFLAGS_DEFAULT, slots,
+    };
+    return add_type(module, &spec) != NULL;
+}

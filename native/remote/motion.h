@@ -1,0 +1,33 @@
+/* What GDB's steps and continues mean in a recording, in both directions.
+ *
+ * Threads run in their recorded order whatever GDB asks for. So a step of one thread runs the
+ * others until it has had its turn, and "only this thread" means that the others pass their
+ * breakpoints without stopping. */
+#pragma once
+
+#include "remote/request.h"
+#include "remote/timeline.h"
+#include "remote/turns.h"
+
+struct motion {
+    struct timeline *timeline;
+    struct turns turns;
+    struct map breakpoints; /* Keyed by address. */
+    struct client_monitor monitor;
+};
+
+/* Why a move ended. */
+enum halt {
+    HALT_STEPPED,    /* The thread that was asked to step has done so. */
+    HALT_BREAKPOINT, /* In the running thread. */
+    HALT_START,
+    HALT_END,
+};
+
+/* A step must name its thread. Errors are as in timeline.h. */
+struct error *motion_forwards(struct motion *motion, const struct resumption *how, enum halt *halt);
+struct error *motion_backwards(struct motion *motion, const struct resumption *how,
+                               enum halt *halt);
+
+/* Goes to a position as a user writes it, in which `pc` may be its block's first instruction. */
+struct error *motion_jump(struct motion *motion, struct position target);

@@ -1,0 +1,75 @@
+/* Turns the text of a packet into a request. Any text is safe: what matches no pattern in full is
+ * REQUEST_UNKNOWN, to which the protocol's answer is an empty reply. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In a pattern, %x is a hexadecimal number, %t a thread, %h hex-encoded text, %a the actions of
+ * vCont and %* whatever is left. Each row names the function in answers.c that answers it. */
+/* clang-format off */
+#define REQUEST_LIST(X) \
+    X(READ_MEMORY,       read_memory,       "m%x,%x") \
+    X(READ_REGISTERS,    read_registers,    "g") \
+    X(SELECT_THREAD,     select_thread,     "Hg%t") \
+    X(SELECT_RESUMED,    select_resumed,    "Hc%t") \
+    X(THREAD_ALIVE,      thread_alive,      "T%t") \
+    X(RESUME,            resume,            "vCont;%a") \
+    X(STEP_BACK,         step_back,         "bs") \
+    X(CONTINUE_BACK,     continue_back,     "bc") \
+    X(INSERT_BREAKPOINT, insert_breakpoint, "Z0,%x,%x") \
+    X(REMOVE_BREAKPOINT, remove_breakpoint, "z0,%x,%x") \
+    X(INSERT_HARDWARE,   insert_breakpoint, "Z1,%x,%x") \
+    X(REMOVE_HARDWARE,   remove_breakpoint, "z1,%x,%x") \
+    X(THREADS,           threads,           "qXfer:threads:read::%x,%x") \
+    X(LIBRARIES,         libraries,         "qXfer:libraries-svr4:read::%x,%x") \
+    X(AUXV,              auxv,              "qXfer:auxv:read::%x,%x") \
+    X(DESCRIPTION,       description,       "qXfer:features:read:target.xml:%x,%x") \
+    X(THREAD_LOCAL,      thread_local,      "qGetTLSAddr:%t,%x,%x") \
+    X(SYMBOLS_READY,     symbols_ready,     "qSymbol::") \
+    X(SYMBOL_MISSING,    symbol_lookup,     "qSymbol::%h") \
+    X(SYMBOL_FOUND,      symbol_lookup,     "qSymbol:%x:%h") \
+    X(OPEN_FILE,         open_file,         "vFile:open:%h,%x,%x") \
+    X(READ_FILE,         read_file,         "vFile:pread:%x,%x,%x") \
+    X(CLOSE_FILE,        close_file,        "vFile:close:%x") \
+    X(READ_LINK,         read_link,         "vFile:readlink:%h") \
+    X(WRITE_REGISTER,    write,             "P%*") \
+    X(WRITE_REGISTERS,   write,             "G%*") \
+    X(WRITE_HEX,         write,             "M%*") \
+    X(WRITE_BINARY,      write,             "X%*") \
+    X(FEATURES,          features,          "qSupported%*") \
+    X(RESUME_ACTIONS,    resume_actions,    "vCont?") \
+    X(STOP_ACKS,         stop_acks,         "QStartNoAckMode") \
+    X(LAST_STOP,         last_stop,         "?") \
+    X(CURRENT_THREAD,    current_thread,    "qC") \
+    X(ATTACHED,          attached,          "qAttached%*") \
+    X(KILL,              farewell,          "vKill;%x") \
+    X(DETACH,            farewell,          "D%*")
+/* clang-format on */
+
+enum request_kind {
+#define REQUEST_KIND(kind, ...) REQUEST_##kind,
+    REQUEST_LIST(REQUEST_KIND) REQUEST_UNKNOWN
+#undef REQUEST_KIND
+};
+
+#define ANY_THREAD 0
+
+/* What the actions of a vCont come to. Signals in them are dropped: the past does not change. */
+struct resumption {
+    bool step;
+    int32_t tid; /* The thread that steps, or the only one that runs; otherwise ANY_THREAD. */
+    bool alone;  /* GDB expects to hear of no other thread. */
+    uint64_t range_start, range_end; /* A step goes on while it stays in here. */
+};
+
+/* What the pattern does not fill is zero. */
+struct request {
+    enum request_kind kind;
+    uint64_t numbers[3];
+    int32_t tid; /* ANY_THREAD stands for all threads too. */
+    char text[256];
+    struct resumption resumption;
+};
+
+void request_parse(const char *packet, struct request *out);

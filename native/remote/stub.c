@@ -1,0 +1,170 @@
+#include "remote/stub.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "remote/answers.h"
+
+struct stub {
+    struct log *log;
+    struct target target;
+    pthread_mutex_t lock; /* Over `target`. */
+    pthread_t thread;
+    bool has_thread;
+};
+
+static void unlock_at_scope_end(struct stub **stub)
+{
+    pthread_mutex_unlock(&(*stub)->lock);
+}
+
+#define LOCK_FOR_SCOPE(stub)          \
+    pthread_mutex_lock(&(stub)->lock); \
+    struct stub *locked __attribute__((cleanup(unlock_at_scope_end), unused)) = (stub)
+
+static void *serve(void *context)
+{
+    struct stub *stub = context;
+    for (const char *packet; (packet = connection_receive(&stub->target.connection));) {
+        LOCK_FOR_SCOPE(stub);
+        answer_packet(&stub->target, packet);
+    }
+    return NULL;
+}
+
+static bool gdb_interrupts(void *connection, uint64_t time __attribute__((unused)))
+{
+    return connection_interrupted(connection);
+}
+
+/* GDB's handlers expect to run on its main thread. */
+static struct error *start_thread(struct stub *stub)
+{
+    sigset_t all, original;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &original);
+    int code = pthread_create(&stub->thread, NULL, serve, stub);
+    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    stub->has_thread = code == 0;
+    return code ? error_new("cannot start a thread: %s", strerror(code)) : NULL;
+}
+
+static struct error *prepare(struct stub *stub, const struct stub_options *options,
+                             const struct client_monitor *monitor)
+{
+    struct target *target = &stub->target;
+    struct motion *motion = &target->motion;
+    TRY(connection_listen(&target->connection, options->directory));
+
+    int recording = fcntl(options->recording, F_DUPFD_CLOEXEC, 0);
+    if (recording < 0)
+        return error_from_errno("cannot read %s", options->recording_name);
+    TRY(log_open_descriptor(recording, options->recording_name, &stub->log));
+    struct client *client;
+    TRY(client_start(options->replay_program, stub->log, options->process, monitor, &client));
+    target->process = &log_contents(stub->log)->processes[options->process - 1];
+
+    motion->turns = (struct turns){.log = stub->log, .process = options->process};
+    motion->monitor.should_stop = gdb_interrupts;
+    motion->monitor.context = &target->connection;
+    TRY(timeline_open(client, target->process->blocks, options->memory_budget, &motion->monitor,
+                      &motion->timeline));
+    TRY(sysroot_open(options->directory, options->debug_directories, stub->log,
+                     timeline_client(motion->timeline), &target->sysroot));
+
+    int32_t tid = timeline_state(motion->timeline)->running_tid;
+    target->selected_tid = target->stepping_tid = target->reported_tid = tid;
+    return start_thread(stub);
+}
+
+struct error *stub_start(const struct stub_options *options, const struct client_monitor *monitor,
+                         struct stub **out)
+{
+    struct stub *stub = allocate(sizeof(*stub));
+    pthread_mutex_init(&stub->lock, NULL);
+    struct error *error = prepare(stub, options, monitor);
+    if (error)
+        stub_close(stub);
+    else
+        *out = stub;
+    return error;
+}
+
+void stub_close(struct stub *stub)
+{
+    if (!stub)
+        return;
+    struct target *target = &stub->target;
+    if (stub->has_thread) {
+        connection_end(&target->connection);
+        pthread_join(stub->thread, NULL);
+    }
+    connection_release(&target->connection);
+    sysroot_close(target->sysroot);
+    timeline_close(target->motion.timeline);
+    turns_release(&target->motion.turns);
+    map_free(&target->motion.breakpoints);
+    error_free(target->jump_error);
+    draft_release(&target->transfer);
+    draft_release(&target->libraries);
+    draft_release(&target->open_file);
+    if (stub->log)
+        log_close(stub->log);
+    pthread_mutex_destroy(&stub->lock);
+    free(stub);
+}
+
+const char *stub_socket(const struct stub *stub)
+{
+    return stub->target.connection.path;
+}
+
+const char *stub_program(const struct stub *stub)
+{
+    return sysroot_program(stub->target.sysroot);
+}
+
+const char *stub_loader(const struct stub *stub)
+{
+    return sysroot_loader(stub->target.sysroot);
+}
+
+struct client_state stub_state(struct stub *stub)
+{
+    LOCK_FOR_SCOPE(stub);
+    return *timeline_state(stub->target.motion.timeline);
+}
+
+bool stub_libraries_changed(struct stub *stub)
+{
+    LOCK_FOR_SCOPE(stub);
+    struct target *target = &stub->target;
+    AUTO_DRAFT struct draft current = {0};
+    FILE *stream = draft_begin(&current);
+    /* A list that fails is cut short and so differs, and GDB reports the failure. */
+    error_free(
+        sysroot_list_libraries(target->sysroot, timeline_client(target->motion.timeline), stream));
+    fclose(stream);
+    return !target->libraries.bytes || strcmp(current.bytes, target->libraries.bytes) != 0;
+}
+
+void stub_set_stepping_thread(struct stub *stub, int32_t tid)
+{
+    LOCK_FOR_SCOPE(stub);
+    stub->target.stepping_tid = tid;
+}
+
+void stub_arm_jump(struct stub *stub, struct position target)
+{
+    LOCK_FOR_SCOPE(stub);
+    stub->target.jump_armed = true;
+    stub->target.jump_target = target;
+}
+
+struct error *stub_finish_jump(struct stub *stub)
+{
+    LOCK_FOR_SCOPE(stub);
+    stub->target.jump_armed = false;
+    return TAKE(stub->target.jump_error, NULL);
+}

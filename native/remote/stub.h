@@ -1,0 +1,44 @@
+/* Serves one recorded process to GDB over its remote protocol, from a thread of GDB's own process
+ * that blocks every signal and never needs Python.
+ *
+ * GDB keeps stale registers and frames if the target moves behind its back. So a jump is first
+ * armed here, and then happens in place of the next step that GDB asks for.
+ *
+ * The functions are for one other thread, and wait while a request is being answered. */
+#pragma once
+
+#include "control/client.h"
+
+struct stub_options {
+    const char *replay_program;
+    int recording; /* A descriptor, which is duplicated. */
+    const char *recording_name;
+    uint32_t process;
+    const char *directory; /* Empty and private: for the socket and remote/sysroot.h. */
+    const char *debug_directories;
+    uint64_t memory_budget; /* For checkpoints, in bytes. */
+};
+
+struct stub;
+
+/* `monitor` watches the way to time 1, which is long for a forked process. */
+struct error *stub_start(const struct stub_options *options, const struct client_monitor *monitor,
+                         struct stub **out);
+/* Ends the thread and every replay. Takes NULL too. */
+void stub_close(struct stub *stub);
+
+/* These paths last as long as the stub. See remote/sysroot.h for the last two. */
+const char *stub_socket(const struct stub *stub);
+const char *stub_program(const struct stub *stub);
+const char *stub_loader(const struct stub *stub);
+
+struct client_state stub_state(struct stub *stub);
+/* Whether the libraries have changed since GDB last read their list. */
+bool stub_libraries_changed(struct stub *stub);
+/* The protocol does not say which thread a step backwards is for. */
+void stub_set_stepping_thread(struct stub *stub, int32_t tid);
+
+void stub_arm_jump(struct stub *stub, struct position target);
+/* Disarms, and gives the jump's error. After an interruption the process is somewhere on the way;
+ * after any other error it is where it was. */
+struct error *stub_finish_jump(struct stub *stub);

@@ -1,0 +1,255 @@
+#include "remote/sysroot.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "bbcount/guest/layout.h"
+#include "remote/draft.h"
+#include "stacks/names/debug_files.h"
+
+#define COPY_BYTES (1UL << 20)
+#define MAX_NAME_LENGTH 200
+#define MICROSECONDS 1000000
+
+struct module {
+    char *path; /* NULL until the blob has been copied. */
+    struct elf_file *file; /* NULL if the copy is no ELF file after all. */
+};
+
+struct sysroot {
+    char *directory, *debug_directories;
+    struct log *log;
+    struct module *modules; /* Indexed by blob. */
+    const struct module *program, *loader;
+    uint64_t program_bias;
+};
+
+static char *harmless_name(const char *path)
+{
+    char *name = format_text("%.*s", MAX_NAME_LENGTH, basename(path));
+    for (char *cursor = name; *cursor; cursor++) {
+        char byte = *cursor;
+        bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+        bool is_inner_dot = byte == '.' && cursor != name;
+        if (!is_letter && !is_inner_dot && !strchr("0123456789+-", byte))
+            *cursor = '_';
+    }
+    if (*name)
+        return name;
+    free(name);
+    return format_text("unnamed");
+}
+
+static struct error *copy_blob(struct log *log, uint32_t blob, const char *path)
+{
+    AUTO_STREAM FILE *out = fopen(path, "we");
+    if (!out)
+        return error_from_errno("cannot create %s", path);
+    uint64_t size = log_contents(log)->blobs[blob - 1].size;
+    AUTO_FREE char *buffer = allocate(COPY_BYTES);
+    for (uint64_t offset = 0; offset < size; offset += COPY_BYTES) {
+        size_t length = MIN(COPY_BYTES, size - offset);
+        TRY(log_read_blob(log, blob, offset, buffer, length));
+        if (fwrite(buffer, length, 1, out) != 1 || fflush(out) != 0)
+            return error_from_errno("cannot write %s", path);
+    }
+    /* With this date, GDB warns of a source file that has changed since the recording. */
+    struct timespec recorded = {.tv_sec = (time_t)(log_contents(log)->started_at / MICROSECONDS)};
+    futimens(fileno(out), (struct timespec[]){recorded, recorded});
+    return NULL;
+}
+
+static const Elf64_Phdr *find_segment(const struct module *module, uint32_t type)
+{
+    ARRAY_FOR_EACH(segment, &module->file->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+/* The loader that the module asks for, to be freed; or NULL. */
+static char *interpreter_of(const struct module *module)
+{
+    const Elf64_Phdr *segment = find_segment(module, PT_INTERP);
+    size_t size = PATH_MAX;
+    const uint8_t *path = segment ? elf_file_bytes_at(module->file, segment->p_vaddr, &size) : NULL;
+    return path ? strndup((const char *)path, size) : NULL;
+}
+
+/* GDB follows a debug link into `.debug` beside the copy, so that leads to where the file is. */
+static void link_debug_file(const struct sysroot *sysroot, const char *folder,
+                            struct elf_file *file, const char *recorded_path)
+{
+    struct elf_file *debug_file = debug_file_open(file, recorded_path, sysroot->debug_directories);
+    if (!debug_file)
+        return;
+    AUTO_FREE char *link = format_text("%s/.debug", folder);
+    AUTO_FREE char *place = strndup(debug_file->path, basename(debug_file->path) - debug_file->path);
+    symlink(place, link);
+    elf_file_close(debug_file);
+}
+
+/* `name` is what GDB is to call it. */
+static struct error *load_module(struct sysroot *sysroot, const struct mapping *mapping,
+                                 const char *name, const struct module **out)
+{
+    struct module *module = &sysroot->modules[mapping->blob];
+    *out = module;
+    if (module->path)
+        return NULL;
+
+    AUTO_FREE char *folder = format_text("%s/%u", sysroot->directory, mapping->blob);
+    AUTO_FREE char *file_name = harmless_name(name);
+    AUTO_FREE char *path = format_text("%s/%s", folder, file_name);
+    mkdir(folder, S_IRWXU);
+    TRY(copy_blob(sysroot->log, mapping->blob, path));
+    module->path = TAKE(path, NULL);
+    module->file = elf_file_from_path(module->path);
+    if (module->file)
+        link_debug_file(sysroot, folder, module->file, mapping->name);
+    return NULL;
+}
+
+static bool is_of_elf_file(const struct mapping *mapping)
+{
+    return mapping->blob && (mapping->flags & MAPPING_ELF) && strcmp(mapping->name, "[vdso]") != 0;
+}
+
+static const struct mapping *elf_mapping_at(const struct mapping *mappings, size_t count,
+                                            uint64_t address)
+{
+    for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++)
+        if (address >= mapping->start && address < mapping->end && is_of_elf_file(mapping))
+            return mapping;
+    return NULL;
+}
+
+static uint64_t auxv_value(const Elf64_auxv_t *auxv, size_t size, uint64_t type)
+{
+    for (size_t i = 0; i < size / sizeof(*auxv); i++)
+        if (auxv[i].a_type == type)
+            return auxv[i].a_un.a_val;
+    return 0;
+}
+
+static struct error *load_program(struct sysroot *sysroot, struct client *client)
+{
+    AUTO_FREE void *auxv = NULL;
+    AUTO_FREE struct mapping *mappings = NULL;
+    size_t size, count;
+    TRY(client_auxv(client, &auxv, &size));
+    TRY(client_mappings(client, &mappings, &count));
+
+    /* Before a fork, a program may have moved its code to huge pages. */
+    uint64_t entry = auxv_value(auxv, size, AT_ENTRY);
+    const struct mapping *program = elf_mapping_at(mappings, count, entry)
+                                        ?: elf_mapping_at(mappings, count,
+                                                          auxv_value(auxv, size, AT_PHDR));
+    if (!program)
+        return error_new("this process has unmapped its program, so GDB cannot show it");
+    TRY(load_module(sysroot, program, program->name, &sysroot->program));
+    if (!sysroot->program->file)
+        return error_new("the recording's copy of the program is damaged");
+    sysroot->program_bias = entry - sysroot->program->file->header.e_entry;
+
+    const struct mapping *loader = elf_mapping_at(mappings, count, auxv_value(auxv, size, AT_BASE));
+    AUTO_FREE char *interpreter = interpreter_of(sysroot->program);
+    if (loader && interpreter)
+        TRY(load_module(sysroot, loader, interpreter, &sysroot->loader));
+    return NULL;
+}
+
+struct error *sysroot_open(const char *directory, const char *debug_directories, struct log *log,
+                           struct client *client, struct sysroot **out)
+{
+    struct sysroot *sysroot = allocate(sizeof(*sysroot));
+    sysroot->directory = format_text("%s", directory);
+    sysroot->debug_directories = format_text("%s", debug_directories);
+    sysroot->log = log;
+    sysroot->modules = allocate((log_contents(log)->blob_count + 1) * sizeof(struct module));
+    struct error *error = load_program(sysroot, client);
+    if (error)
+        sysroot_close(sysroot);
+    else
+        *out = sysroot;
+    return error;
+}
+
+void sysroot_close(struct sysroot *sysroot)
+{
+    if (!sysroot)
+        return;
+    for (size_t blob = 1; blob <= log_contents(sysroot->log)->blob_count; blob++) {
+        struct module *module = &sysroot->modules[blob];
+        free(module->path);
+        if (module->file)
+            elf_file_close(module->file);
+    }
+    free(sysroot->modules);
+    free(sysroot->directory);
+    free(sysroot->debug_directories);
+    free(sysroot);
+}
+
+const char *sysroot_program(const struct sysroot *sysroot)
+{
+    return sysroot->program->path;
+}
+
+const char *sysroot_loader(const struct sysroot *sysroot)
+{
+    return sysroot->loader ? sysroot->loader->path : NULL;
+}
+
+/* How far the module is from its own addresses, if the mapping is of one of its code segments. */
+static bool find_bias(const struct module *module, const struct mapping *mapping, uint64_t *bias)
+{
+    ARRAY_FOR_EACH(segment, &module->file->segments) {
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            mapping->blob_offset >= PAGE_DOWN(segment->p_offset) &&
+            mapping->blob_offset < segment->p_offset + segment->p_filesz) {
+            *bias = mapping->start - mapping->blob_offset + segment->p_offset - segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct error *sysroot_list_libraries(struct sysroot *sysroot, struct client *client, FILE *out)
+{
+    AUTO_FREE struct mapping *mappings = NULL;
+    size_t count;
+    TRY(client_mappings(client, &mappings, &count));
+
+    fputs("<library-list-svr4 version='1.0'>", out);
+    uint64_t last_listed = 0;
+    for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++) {
+        if (!is_of_elf_file(mapping) || !(mapping->protection & PROT_EXEC))
+            continue;
+        const struct module *module;
+        TRY(load_module(sysroot, mapping, mapping->name, &module));
+        const Elf64_Phdr *dynamic = module->file ? find_segment(module, PT_DYNAMIC) : NULL;
+        uint64_t bias;
+        if (!dynamic || !find_bias(module, mapping, &bias))
+            continue;
+        uint64_t identity = bias + dynamic->p_vaddr;
+        if (identity == last_listed || (module == sysroot->program && bias == sysroot->program_bias))
+            continue;
+        last_listed = identity;
+        fprintf(out, "<library name='%s' lm='0x%lx' l_addr='0x%lx' l_ld='0x%lx'/>",
+                module->path + strlen(sysroot->directory), identity, bias, identity);
+    }
+    fputs("</library-list-svr4>", out);
+    return NULL;
+}
+
+uint64_t sysroot_program_tls_offset(const struct sysroot *sysroot)
+{
+    const Elf64_Phdr *segment = find_segment(sysroot->program, PT_TLS);
+    if (!segment)
+        return 0;
+    /* The block ends below the thread pointer, and starts aligned as it is in the file. */
+    uint64_t padding = -(segment->p_vaddr + segment->p_memsz) & (MAX(segment->p_align, 1) - 1);
+    return segment->p_memsz + padding;
+}

@@ -1,0 +1,125 @@
+"""Declares a GDB command once: its words, help, completion and errors come from the declaration."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import shlex
+from dataclasses import dataclass
+from typing import Callable, Sequence, TypeVar
+
+import gdb
+
+import usample
+from usample.output import printable
+
+Action = TypeVar("Action", bound=Callable[..., None])
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    optional: bool = False
+    is_file: bool = False
+    suggestions: Sequence[str] = ()
+    takes_line: bool = False  # It is the only argument, and gets the line as it was typed.
+
+    def __str__(self) -> str:
+        return f"[{self.name}]" if self.optional else self.name
+
+
+def note(text: str) -> None:
+    """Tells the user something that is not a command's result."""
+    gdb.write(f"usample: {printable(text)}\n", gdb.STDERR)
+
+
+def quoted(word: str) -> str:
+    """The word as one argument of a GDB command."""
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def split_words(line: str) -> list[str]:
+    # GDB's own splitting would drop an unmatched quote, and so name another file.
+    try:
+        shlex.split(line)
+    except ValueError:
+        raise usample.Error("unmatched quote or backslash: write it's as \"it's\"") from None
+    return gdb.string_to_argv(line)
+
+
+class Command(gdb.Command):
+    def __init__(self, name: str, arguments: Sequence[Argument], action: Callable[..., None]):
+        self.usage = " ".join([name, *map(str, arguments)])
+        self.arguments = arguments
+        self.action = action
+        summary, _, details = (inspect.getdoc(action) or "").partition("\n")
+        self.__doc__ = f"{summary}\nUsage: {self.usage}\n{details}".rstrip()
+        is_topic = name.startswith(("info ", "uinfo "))
+        super().__init__(name, gdb.COMMAND_STATUS if is_topic else gdb.COMMAND_RUNNING)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        try:
+            self.action(*self.parse(argument))
+        except (usample.Error, gdb.error) as error:
+            raise gdb.GdbError(printable(str(error))) from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise gdb.GdbError(printable(f"{place}{error.strerror}")) from None
+
+    def parse(self, line: str) -> list[str]:
+        if self.arguments and self.arguments[0].takes_line:
+            return [line]
+        words = split_words(line)
+        required = sum(not argument.optional for argument in self.arguments)
+        if len(words) < required:
+            raise usample.Error(f"Usage: {self.usage}")
+        if len(words) > len(self.arguments):
+            has_file = any(argument.is_file for argument in self.arguments)
+            hint = " (put a name with spaces in quotes)" if has_file else ""
+            raise usample.Error(f"Usage: {self.usage}{hint}")
+        return [
+            os.path.expanduser(word) if argument.is_file else word
+            for argument, word in zip(self.arguments, words)
+        ]
+
+    def complete(self, text: str, word: str | None) -> object:
+        index = len(gdb.string_to_argv(text + "x")) - 1
+        if self.arguments and self.arguments[0].takes_line:
+            index = 0
+        if index >= len(self.arguments):
+            return gdb.COMPLETE_NONE
+        if self.arguments[index].is_file:
+            return gdb.COMPLETE_FILENAME
+        return [each for each in self.arguments[index].suggestions if each.startswith(word or "")]
+
+
+class Prefix(gdb.Command):
+    """A command that only has subcommands."""
+
+    def __init__(self, name: str, category: int, summary: str):
+        self.name = name
+        self.__doc__ = summary
+        super().__init__(name, category, prefix=True)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        completions = gdb.execute(f"complete {self.name} ", to_string=True)
+        raise gdb.GdbError(f"Use one of: {', '.join(completions.splitlines())}")
+
+
+def command(name: str, *arguments: Argument) -> Callable[[Action], Action]:
+    """Makes a function a command. It gets a string for each argument that was given."""
+
+    def declare(action: Action) -> Action:
+        Command(name, arguments, action)
+        return action
+
+    return declare
+
+
+def topic(name: str) -> Callable[[Action], Action]:
+    """Makes a function both `info NAME` and `uinfo NAME`."""
+    return lambda action: command(f"info {name}")(command(f"uinfo {name}")(action))
+
+
+Prefix("uinfo", gdb.COMMAND_STATUS, "Show things about the loaded recording.")

@@ -1,0 +1,88 @@
+"""The commands that open, keep and describe a recording."""
+
+from __future__ import annotations
+
+import shlex
+
+import gdb
+
+import usample
+from usample.output import OutputFile, printable, read_chunks
+from usample.times import parse_number
+
+from .declaration import Argument, command, note, topic
+from .session import loaded
+
+PRIVATE_MODE = 0o600
+
+
+def open_recording(path: str) -> usample.Recording:
+    return usample.Recording(path, str(gdb.parameter("debug-file-directory")))
+
+
+def load_and_show(recording: usample.Recording, number: int | None) -> None:
+    process = recording.busiest_process() if number is None else recording.process(number)
+    if not process.blocks:
+        raise usample.Error(f"process {process.id} ended before its first instruction")
+    loaded.load(recording, process)
+    if number is None and len(recording.processes) > 1:
+        gdb.write(
+            f"Loaded process {process.id} ({printable(process.name)}), which has most blocks of "
+            f"the {len(recording.processes):,} processes; `info processes` lists them.\n"
+        )
+    for text in recording.notes():
+        note(text)
+    gdb.execute("frame")
+
+
+@command("uload", Argument("FILE", is_file=True), Argument("PROCESS", optional=True))
+def load(path: str, process: str | None = None) -> None:
+    """Load a recording, and stop at time 1.
+
+    It needs no `file` command and none of the original files. PROCESS is a number
+    from `info processes`; without it, the process with most blocks is loaded.
+    `kill` unloads the recording.
+    """
+    number = None if process is None else parse_number(process, minimum=1)
+    load_and_show(open_recording(path), number)
+
+
+@command("uprocess", Argument("PROCESS"))
+def switch_process(process: str) -> None:
+    """Load another process of the loaded recording, and stop at its time 1.
+
+    PROCESS is a number from `info processes`.
+    """
+    load_and_show(loaded.require().recording, parse_number(process, minimum=1))
+
+
+@command("usave", Argument("FILE", is_file=True))
+def save(path: str) -> None:
+    """Keep the loaded recording, with all its processes, as FILE.
+
+    A recording holds whatever the program read, so only you can read the file.
+    """
+    recording = loaded.require().recording
+    with OutputFile(path, PRIVATE_MODE) as output:
+        output.commit(read_chunks(recording.fileno()))
+    gdb.write(f"Saved the recording as {printable(path)}.\n")
+
+
+@topic("processes")
+def show_processes() -> None:
+    """List the processes of the loaded recording.
+
+    Each fork and each exec starts a process. `*` marks the one that is loaded,
+    and `uprocess N` loads another.
+    """
+    session = loaded.require()
+    rows: list[tuple[str, ...]] = [("Id", "Parent", "Pid", "Threads", "Blocks")]
+    marks, commands = [" "], ["Command"]
+    for process in session.recording.processes:
+        numbers = (process.id, process.parent or "-", process.pid, process.threads)
+        rows.append((*map(str, numbers), f"{process.blocks:,}"))
+        marks.append("*" if process.id == session.process.id else " ")
+        commands.append(f"{printable(shlex.join(process.command))} ({process.describe_ending()})")
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for mark, row, words in zip(marks, rows, commands):
+        gdb.write(f"{mark} {'  '.join(map(str.rjust, row, widths))}  {words}\n")

@@ -1,0 +1,75 @@
+"""The `urecord` command."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+
+import gdb
+
+import usample
+
+from . import launch
+from .declaration import Argument, command, split_words
+from .files import load_and_show, open_recording
+from .scratch import Scratch
+from .session import loaded
+from .settings import quietly
+
+# The rest of the line is for the shell, so only our own option is taken apart.
+_WORD = r"""(?:[^\s"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')+"""
+_OPTIONS = re.compile(rf"(?:-o\s+(?P<file>{_WORD})(?:\s+|$))?(?P<end>--(?:\s+|$))?(?P<rest>.*)")
+
+
+def _parse(line: str) -> tuple[str | None, str]:
+    """The file to record into, and the program's arguments."""
+    match = _OPTIONS.match(line.strip())
+    assert match is not None
+    if not match["file"] and not match["end"] and match["rest"].split()[:1] == ["-o"]:
+        raise usample.Error("-o needs a file name: urecord [-o FILE] [ARG...]")
+    if not match["file"]:
+        return None, match["rest"]
+    return os.path.abspath(os.path.expanduser(split_words(match["file"])[0])), match["rest"]
+
+
+def _version(path: str) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _record_and_open(program: str, path: str) -> usample.Recording:
+    earlier = _version(path)
+    launch.record(program, path)
+    if _version(path) == earlier:
+        raise usample.Error("Nothing was recorded.")
+    return open_recording(path)
+
+
+@command("urecord", Argument("[-o FILE] [ARG...]", is_file=True, takes_line=True))
+def record(line: str) -> None:
+    """Record GDB's current program until it ends or Ctrl-C, then load the recording.
+
+    The program starts as it would with `run`: with `set args`, `set environment`
+    and `set cwd`. ARGs replace `set args`, and may hold quotes and redirections;
+    put -- before them if the first is -o. Breakpoints apply only to the replay.
+    Without -o the recording is temporary, and `usave` keeps it.
+    """
+    path, arguments = _parse(line)
+    program = loaded.own_program()
+    if not program:
+        raise usample.Error("There is no program to record: use `file PROGRAM` first.")
+    loaded.end_live_inferior()
+    if arguments:
+        quietly(f"set args {arguments}")
+
+    # A temporary recording stays open, and so needs no name for longer than this.
+    with contextlib.closing(Scratch()) as scratch:
+        recording = _record_and_open(program, path or os.path.join(scratch.path, "recording"))
+    stages = [each for each in recording.processes if each.pid == recording.processes[0].pid]
+    if stages:
+        ending = stages[-1].describe_ending()
+        gdb.write(f"Recorded ({ending}).\n")
+    load_and_show(recording, None)

@@ -1,0 +1,85 @@
+"""The `usample` command."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+import gdb
+
+import usample
+from usample.output import OutputFile, Progress, printable
+from usample.sampling import Profile, sample
+from usample.times import parse_number, parse_time
+
+from .declaration import Argument, command, note
+from .navigation import TIME_WORDS
+from .session import Session, loaded
+
+
+class _Console:
+    """GDB's standard error, which in Python never says that it is a terminal."""
+
+    def isatty(self) -> bool:
+        return os.isatty(2)
+
+    def write(self, text: str) -> None:
+        gdb.write(text, gdb.STDERR)
+
+    def flush(self) -> None:
+        gdb.flush(gdb.STDERR)
+
+
+def _take_samples(session: Session, start: str, end: str, interval: str) -> Profile:
+    """In a replay of its own, so that nothing moves in GDB."""
+    with Progress("sampling", _Console()) as progress:
+        return sample(
+            session.recording,
+            process=session.process.id,
+            start=parse_time(start, session.process.blocks),
+            end=parse_time(end, session.process.blocks),
+            interval=parse_number(interval, minimum=1),
+            past_main=bool(gdb.parameter("backtrace past-main")),
+            progress=progress,
+        )
+
+
+def _deliver(profile: Profile, output: OutputFile | None, path: str) -> None:
+    for text in profile.notes:
+        note(text)
+    if output is None:
+        gdb.write(profile.folded())
+    elif profile.divergence:
+        note(f"the samples before the divergence are in {output.commit_partial(profile.folded())}")
+    else:
+        output.commit(profile.folded())
+        noun = "sample" if profile.sample_count == 1 else "samples"
+        gdb.write(f"Wrote {profile.sample_count:,} {noun} to {printable(path)}.\n")
+    if profile.divergence:
+        raise profile.divergence
+
+
+@command(
+    "usample",
+    Argument("START", suggestions=TIME_WORDS),
+    Argument("END", suggestions=TIME_WORDS),
+    Argument("INTERVAL"),
+    Argument("FILE", optional=True, is_file=True),
+)
+def sample_stacks(start: str, end: str, interval: str, path: str | None = None) -> None:
+    """Sample the running thread's stack every INTERVAL blocks, from START to END.
+
+    Writes folded stacks, as flamegraph.pl reads them, to FILE, or prints them.
+    Times are written as for `ugo time`. Stacks start at main unless
+    `set backtrace past-main` is on. The current time does not change.
+    """
+    session = loaded.require()
+    if path and path.lower().endswith(".svg"):
+        raise usample.Error(
+            "usample writes folded stacks, not SVG: "
+            "give FILE another name, then run `flamegraph.pl FILE > graph.svg`"
+        )
+    with contextlib.nullcontext() if path is None else OutputFile(path) as output:
+        if output:
+            output.refuse_to_replace(session.recording.fileno())
+        _deliver(_take_samples(session, start, end, interval), output, path or "")

@@ -1,0 +1,25 @@
+"""A private temporary directory that goes away even if GDB is killed."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+
+# The janitor's input ends when GDB closes it or dies.
+_JANITOR = 'read -r _; command -p rm -rf -- "$0"'
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="usample-")
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, self.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+
+    def close(self) -> None:
+        self._janitor.communicate()

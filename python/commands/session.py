@@ -1,0 +1,227 @@
+"""The recording that is loaded in GDB, from `uload` until GDB's connection to it ends.
+
+GDB debugs it as a remote target, which the extension serves. Meanwhile GDB has copies of the
+recorded program and libraries in place of the user's own, and some settings of ours.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+import gdb
+
+import usample
+from usample import _native
+from usample.times import Time
+
+from .declaration import note, quoted
+from .scratch import Scratch
+from .settings import Overrides, is_watchpoint, quietly, set_program, watchpoints_suspended
+
+SETTINGS = {
+    # Whoever made the recording chose what its files hold.
+    "auto-load python-scripts": False,
+    "auto-load gdb-scripts": False,
+    "auto-load libthread-db": False,
+    # With these, GDB itself says why it refuses.
+    "may-write-memory": False,
+    "may-call-functions": False,
+    "remote hardware-watchpoint-limit": 0,
+    "non-stop": False,
+    # A reply can wait for a large library to be copied out of the recording.
+    "remotetimeout": 3600,
+}
+
+CHECKPOINT_SHARE_OF_MEMORY = 0.25
+
+
+class Session:
+    """One process of a recording, ready for GDB to connect to. Creating it changes nothing in GDB."""
+
+    def __init__(self, recording: usample.Recording, process: usample.Process):
+        self.recording = recording
+        self.process = process
+        self.inferior = gdb.selected_inferior()
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        with contextlib.ExitStack() as resources:
+            self.sysroot = resources.enter_context(contextlib.closing(Scratch())).path
+            self.stub = _native.Stub(
+                recording.fileno(),
+                os.fsencode(recording.path),
+                process.id,
+                os.fsencode(self.sysroot),
+                os.fsencode(str(gdb.parameter("debug-file-directory"))),
+                int(memory * CHECKPOINT_SHARE_OF_MEMORY),
+            )
+            resources.callback(self.stub.close)
+            self.socket, self.program, self.loader = self.stub.paths()
+            self.close = resources.pop_all().close
+
+    @property
+    def time(self) -> Time:
+        block, pc, _ = self.stub.state()
+        return Time(block, pc)
+
+    def go(self, time: Time | None) -> None:
+        """Moves to a time, or to the very end for None. Prints nothing."""
+        with watchpoints_suspended():
+            try:
+                self._jump(time)
+            finally:
+                self._follow_running_thread()
+
+    def _jump(self, time: Time | None) -> None:
+        self.stub.arm_jump(*time or ())
+        try:
+            quietly("stepi")
+        finally:
+            self.stub.finish_jump()
+
+    def _follow_running_thread(self) -> None:
+        """From a breakpoint GDB steps one thread alone, and the stop has to name that thread."""
+        _, _, running = self.stub.state()
+        for _ in range(len(self.inferior.threads())):
+            if gdb.selected_thread().ptid[1] == running:
+                return
+            next(each for each in self.inferior.threads() if each.ptid[1] == running).switch()
+            self._jump(self.time)
+
+
+class Loaded:
+    """Which session GDB is connected to, and what to give back to the user afterwards."""
+
+    def __init__(self) -> None:
+        self.session: Session | None = None
+        self._overrides = Overrides()
+        self._own_program: str | None = None
+        self._exiting = False
+        gdb.events.stop.connect(self._on_stop)
+        gdb.events.cont.connect(self._on_continue)
+        gdb.events.exited.connect(self._on_exited)
+        gdb.events.gdb_exiting.connect(self._on_gdb_exiting)
+        gdb.events.new_objfile.connect(self._on_new_objfile)
+        gdb.events.breakpoint_created.connect(self._on_breakpoint_created)
+
+    def require(self) -> Session:
+        if self.session is None:
+            raise usample.Error("No recording is loaded: use `urecord` or `uload FILE`.")
+        if self.session.inferior != gdb.selected_inferior():
+            raise usample.Error(f"The recording is in inferior {self.session.inferior.num}.")
+        return self.session
+
+    def own_program(self) -> str | None:
+        """The program that the user gave GDB, as opposed to a copy from a recording."""
+        program = gdb.current_progspace().filename
+        if self.session and program == os.path.realpath(self.session.program):
+            return self._own_program
+        return program
+
+    def end_live_inferior(self) -> None:
+        """Does as `run` does: asks, if GDB would, and then ends what is being debugged."""
+        inferior = gdb.selected_inferior()
+        if self.session:
+            self.require()
+        elif inferior.connection and inferior.connection.type == "core":
+            quietly("core-file")
+        elif inferior.pid:
+            gdb.execute("detach" if inferior.was_attached else "kill", from_tty=True)
+
+    def load(self, recording: usample.Recording, process: usample.Process) -> None:
+        """Leaves GDB as it was if the process cannot be replayed."""
+        session = Session(recording, process)
+        try:
+            self.end_live_inferior()
+            self._own_program = self.own_program()
+            self._disconnect()
+        except BaseException:
+            session.close()
+            raise
+        try:
+            self._connect(session)
+        except BaseException:
+            self.session = session
+            self._disconnect()
+            self._give_back(self._own_program)
+            raise
+        self.session = session
+
+    def _connect(self, session: Session) -> None:
+        for name, value in SETTINGS.items():
+            self._overrides.assign(name, value)
+        with contextlib.suppress(RuntimeError):  # GDB may have been built without Guile.
+            self._overrides.assign("auto-load guile-scripts", False)
+        set_program(quoted(session.program))
+        self._overrides.assign("sysroot", session.sysroot)
+        self._overrides.assign("solib-search-path", os.path.dirname(session.loader or ""))
+        quietly(f"target remote {session.socket}")
+
+    def _disconnect(self) -> None:
+        session, self.session = self.session, None
+        if session:
+            with contextlib.closing(session):
+                if session.inferior.pid:
+                    quietly("disconnect")
+
+    def _give_back(self, program: str | None) -> None:
+        quietly("nosharedlibrary")
+        self._overrides.restore()
+        set_program(quoted(program) if program and os.path.exists(program) else "")
+
+    def _selected(self) -> Session | None:
+        """The session, if it is what GDB's events are about."""
+        if self.session and self.session.inferior == gdb.selected_inferior():
+            return self.session
+        return None
+
+    def _on_stop(self, event: object) -> None:
+        session = self._selected()
+        if session and session.stub.libraries_changed():
+            # Nothing less makes GDB drop what it remembers of the loader's list.
+            quietly(f"set sysroot {session.sysroot}")
+
+    def _on_continue(self, event: object) -> None:
+        session = self._selected()
+        if session and gdb.selected_thread():
+            session.stub.set_stepping_thread(gdb.selected_thread().ptid[1])
+
+    def _on_exited(self, event: gdb.ExitedEvent) -> None:
+        """After `kill`, `detach` or `disconnect`, `run` must not start a copy from the recording."""
+        if self.session is None or event.inferior != self.session.inferior:
+            return
+        program = self.own_program()
+        with contextlib.closing(self.session):
+            self.session = None
+            if not self._exiting:
+                self._give_back(program)
+
+    def _on_gdb_exiting(self, event: object) -> None:
+        self._exiting = True
+
+    def _on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
+        session = self._selected()
+        if session and event.new_objfile.filename == gdb.current_progspace().filename:
+            note("the recording is still loaded, and may not match this file; `kill` unloads it")
+
+    def _on_breakpoint_created(self, point: gdb.Breakpoint) -> None:
+        if self._selected() and is_watchpoint(point):
+            note("a watchpoint makes GDB single-step, so get close first; Ctrl-C stops it")
+
+    def before_quit(self) -> None:
+        """GDB would ask before killing the replay, though nothing is lost with it."""
+        live = [inferior for inferior in gdb.inferiors() if inferior.pid]
+        if self.session and live == [self.session.inferior]:
+            self._overrides.assign("confirm", False)
+
+
+def _hook_quit() -> None:
+    """A hook of the user's own stays."""
+    try:
+        quietly("show user hook-quit")
+    except gdb.error:
+        action = f"python __import__('sys').modules['{__name__}'].loaded.before_quit()"
+        quietly(f"define hook-quit\n{action}\nend")
+
+
+loaded = Loaded()
+_hook_quit()

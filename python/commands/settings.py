@@ -1,0 +1,71 @@
+"""Borrows GDB's settings and breakpoints, and gives them back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Iterator
+
+import gdb
+
+
+def quietly(command: str) -> str:
+    """Runs a command and returns what it printed, which may hold bytes that are not text."""
+    try:
+        return gdb.execute(command, to_string=True)
+    except UnicodeDecodeError as error:
+        return os.fsdecode(error.object)
+
+
+def _assign(name: str, value: object) -> None:
+    if isinstance(value, bool):
+        value = "on" if value else "off"
+    quietly(f"set {name} {'unlimited' if value is None else value}")
+
+
+class Overrides:
+    """Settings that have our values until `restore`."""
+
+    def __init__(self) -> None:
+        self._originals: dict[str, object] = {}
+
+    def assign(self, name: str, value: object) -> None:
+        self._originals.setdefault(name, gdb.parameter(name))
+        _assign(name, value)
+
+    def restore(self) -> None:
+        while self._originals:
+            _assign(*self._originals.popitem())
+
+
+def is_watchpoint(point: gdb.Breakpoint) -> bool:
+    return point.type in (
+        gdb.BP_WATCHPOINT,
+        gdb.BP_HARDWARE_WATCHPOINT,
+        gdb.BP_READ_WATCHPOINT,
+        gdb.BP_ACCESS_WATCHPOINT,
+    )
+
+
+@contextlib.contextmanager
+def watchpoints_suspended() -> Iterator[None]:
+    """Enabling a watchpoint again also makes GDB forget the value that it saw last."""
+    suspended = [point for point in gdb.breakpoints() if point.enabled and is_watchpoint(point)]
+    for point in suspended:
+        point.enabled = False
+    try:
+        yield
+    finally:
+        for point in suspended:
+            if point.is_valid():
+                point.enabled = True
+
+
+def set_program(argument: str) -> None:
+    """Runs `file`, which would disable every breakpoint that the new program has no place for."""
+    enabled = [point for point in gdb.breakpoints() if point.enabled and not is_watchpoint(point)]
+    quietly("nosharedlibrary")
+    quietly(f"file {argument}")
+    for point in enabled:
+        if point.is_valid() and not point.enabled:
+            point.enabled = True
