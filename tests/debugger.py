@@ -1,0 +1,97 @@
+"""Drives real GDB for the tests of its commands, in batch mode or on a terminal."""
+
+import os
+import pty
+import re
+import select
+import termios
+import time
+from fcntl import ioctl
+
+import harness
+
+MARK = "\0next command\0"
+PROMPT = "(gdb) "
+
+
+def program(name, *flags, **options):
+    return harness.build(f"programs/gdb/{name}", "-O0", *flags, **options)
+
+
+def outputs(*commands, **options):
+    """What each command prints, errors included."""
+    lines = []
+    for command in commands:
+        lines += [f"python print({MARK!r}, end='', flush=True)", command]
+    result = harness.gdb(*lines, check=False, stderr=harness.subprocess.STDOUT, **options)
+    before, *printed = result.stdout.split(MARK)
+    assert before == "" and result.returncode in (0, 1), harness.describe(result)
+    assert not re.search("Python Exception|Traceback|internal.error", result.stdout), result.stdout
+    return printed
+
+
+def in_recording(recording, *commands, **options):
+    """What each command prints once the recording is loaded."""
+    loaded, *printed = outputs(f"uload {recording}", *commands, **options)
+    assert "#0 " in loaded, loaded
+    return printed
+
+
+def time_in(text):
+    return re.search(r"Current time is: (\S+) ", text)[1]
+
+
+def value_in(text):
+    return re.fullmatch(r"\$\d+ = (.*)\n", text)[1]
+
+
+class Terminal:
+    """An interactive GDB with a controlling terminal, which ends with the context."""
+
+    def __init__(self, *arguments, env=None):
+        self.master, slave = pty.openpty()
+
+        def take_terminal():
+            harness._start_cleanly()
+            ioctl(0, termios.TIOCSCTTY, 0)
+
+        self.process = harness.start(
+            ["gdb", "-nx", "-q", "-x", harness.SAMPLE_FUNCTIONS, *arguments],
+            env={"TERM": "dumb", "DEBUGINFOD_URLS": "", **(env or {})},
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            preexec_fn=take_terminal,
+        )
+        os.close(slave)
+        self.unread = ""
+
+    def __enter__(self):
+        self.expect(PROMPT)
+        return self
+
+    def __exit__(self, *exception):
+        harness.kill_group(self.process)
+        self.process.wait()
+        os.close(self.master)
+
+    def type(self, text):
+        os.write(self.master, text.encode())
+
+    def expect(self, text):
+        """Returns what was printed before the text."""
+        deadline = time.monotonic() + harness.TIMEOUT_SECONDS
+        while text not in self.unread:
+            ready = select.select([self.master], [], [], max(deadline - time.monotonic(), 0))[0]
+            assert ready, f"waited for {text!r} after {self.unread!r}"
+            self.unread += os.read(self.master, 4096).decode(errors="replace")
+        before, _, self.unread = self.unread.partition(text)
+        return before
+
+    def ask(self, command):
+        self.type(f"{command}\n")
+        return self.expect(PROMPT)
+
+    def interrupt(self):
+        self.type("\x03")
+        return self.expect(PROMPT)
