@@ -4,13 +4,14 @@ import os
 import pty
 import re
 import select
+import subprocess
 import termios
 import time
 from fcntl import ioctl
 
 import harness
 
-MARK = "\0next command\0"
+MARK = "<next command>"
 PROMPT = "(gdb) "
 
 
@@ -23,7 +24,7 @@ def outputs(*commands, **options):
     lines = []
     for command in commands:
         lines += [f"python print({MARK!r}, end='', flush=True)", command]
-    result = harness.gdb(*lines, check=False, stderr=harness.subprocess.STDOUT, **options)
+    result = harness.gdb(*lines, check=False, stderr=subprocess.STDOUT, **options)
     before, *printed = result.stdout.split(MARK)
     assert before == "" and result.returncode in (0, 1), harness.describe(result)
     assert not re.search("Python Exception|Traceback|internal.error", result.stdout), result.stdout

@@ -2,10 +2,10 @@
 #include "module/module.h"
 
 #include "remote/stub.h"
+#include "support/memory.h"
 
 struct stub_object {
-    PyObject_HEAD
-    struct stub *stub; /* NULL once closed. */
+    PyObject_HEAD struct stub *stub; /* NULL once closed. */
 };
 
 /* The stub, or NULL with an exception set. */

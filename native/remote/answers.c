@@ -13,8 +13,8 @@
 #define NO_SUCH_FILE "F-1,2"
 
 /* An answer that fails has its reply replaced by the error. */
-#define ANSWER(name)                                                                 \
-    static struct error *answer_##name(struct target *target __attribute__((unused)), \
+#define ANSWER(name)                                                                          \
+    static struct error *answer_##name(struct target *target __attribute__((unused)),         \
                                        const struct request *request __attribute__((unused)), \
                                        FILE *reply __attribute__((unused)))
 
@@ -89,7 +89,8 @@ static struct error *find_thread(const struct target *target, int32_t tid,
     TRY(client_threads(client_of(target), &threads, &count));
     const struct client_thread *found = NULL;
     for (const struct client_thread *thread = threads; thread < threads + count; thread++) {
-        bool stands_in = tid == target->reported_tid && thread->tid == state_of(target)->running_tid;
+        bool stands_in =
+            tid == target->reported_tid && thread->tid == state_of(target)->running_tid;
         if (thread->tid == tid || (stands_in && !found))
             found = thread;
     }

@@ -1,5 +1,6 @@
 #include "remote/connection.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 
 struct connection {
     int directory, listener, socket;
-    int closing; /* An eventfd, which ends every wait once it is written. */
+    int closing;   /* An eventfd, which ends every wait once it is written. */
     char path[64]; /* For `target remote` in this process. */
     bool acknowledges;
     uint8_t input[4096];

@@ -34,11 +34,19 @@ struct feature {
 };
 
 #define AT(member) .offset = offsetof(struct values, member)
-#define INTEGER(member, kind) {#member, .bits = 64, .type = (kind), AT(integers.member)}
-#define SEGMENT(text, member) {text, .bits = 32, .type = "int32", AT(member)}
-#define X87(text, member, skipped)                     \
-    {text, .bits = 32, .type = "int", .group = "float", \
-     .offset = offsetof(struct values, member) + (skipped)}
+#define INTEGER(member, kind)                                    \
+    {                                                            \
+#member, .bits = 64, .type = (kind), AT(integers.member) \
+    }
+#define SEGMENT(text, member)                         \
+    {                                                 \
+        text, .bits = 32, .type = "int32", AT(member) \
+    }
+#define X87(text, member, skipped)                                  \
+    {                                                               \
+        text, .bits = 32, .type = "int", .group = "float",          \
+              .offset = offsetof(struct values, member) + (skipped) \
+    }
 
 /* clang-format off */
 static const struct row core_rows[] = {

@@ -112,8 +112,8 @@ static bool matches(const char *pattern, const char *packet, struct request *out
 {
     size_t numbers = 0;
     for (; *pattern; pattern++) {
-        bool taken =
-            *pattern == '%' ? take_field(&packet, *++pattern, out, &numbers) : *packet++ == *pattern;
+        bool taken = *pattern == '%' ? take_field(&packet, *++pattern, out, &numbers)
+                                     : *packet++ == *pattern;
         if (!taken)
             return false;
     }

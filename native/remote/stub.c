@@ -19,7 +19,7 @@ static void unlock_at_scope_end(struct stub **stub)
     pthread_mutex_unlock(&(*stub)->lock);
 }
 
-#define LOCK_FOR_SCOPE(stub)          \
+#define LOCK_FOR_SCOPE(stub)           \
     pthread_mutex_lock(&(stub)->lock); \
     struct stub *locked __attribute__((cleanup(unlock_at_scope_end), unused)) = (stub)
 

@@ -13,7 +13,7 @@
 #define MICROSECONDS 1000000
 
 struct module {
-    char *path; /* NULL until the blob has been copied. */
+    char *path;            /* NULL until the blob has been copied. */
     struct elf_file *file; /* NULL if the copy is no ELF file after all. */
 };
 
@@ -85,7 +85,8 @@ static void link_debug_file(const struct sysroot *sysroot, const char *folder,
     if (!debug_file)
         return;
     AUTO_FREE char *link = format_text("%s/.debug", folder);
-    AUTO_FREE char *place = strndup(debug_file->path, basename(debug_file->path) - debug_file->path);
+    AUTO_FREE char *place =
+        strndup(debug_file->path, basename(debug_file->path) - debug_file->path);
     symlink(place, link);
     elf_file_close(debug_file);
 }
@@ -143,9 +144,9 @@ static struct error *load_program(struct sysroot *sysroot, struct client *client
 
     /* Before a fork, a program may have moved its code to huge pages. */
     uint64_t entry = auxv_value(auxv, size, AT_ENTRY);
-    const struct mapping *program = elf_mapping_at(mappings, count, entry)
-                                        ?: elf_mapping_at(mappings, count,
-                                                          auxv_value(auxv, size, AT_PHDR));
+    const struct mapping *program =
+        elf_mapping_at(mappings, count, entry)
+            ?: elf_mapping_at(mappings, count, auxv_value(auxv, size, AT_PHDR));
     if (!program)
         return error_new("this process has unmapped its program, so GDB cannot show it");
     TRY(load_module(sysroot, program, program->name, &sysroot->program));
@@ -234,7 +235,8 @@ struct error *sysroot_list_libraries(struct sysroot *sysroot, struct client *cli
         if (!dynamic || !find_bias(module, mapping, &bias))
             continue;
         uint64_t identity = bias + dynamic->p_vaddr;
-        if (identity == last_listed || (module == sysroot->program && bias == sysroot->program_bias))
+        if (identity == last_listed ||
+            (module == sysroot->program && bias == sysroot->program_bias))
             continue;
         last_listed = identity;
         fprintf(out, "<library name='%s' lm='0x%lx' l_addr='0x%lx' l_ld='0x%lx'/>",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import inspect
 import os
 import shlex
@@ -12,6 +13,8 @@ import gdb
 
 import usample
 from usample.output import printable
+
+from .settings import quietly
 
 Action = TypeVar("Action", bound=Callable[..., None])
 
@@ -45,6 +48,15 @@ def split_words(line: str) -> list[str]:
     except ValueError:
         raise usample.Error("unmatched quote or backslash: write it's as \"it's\"") from None
     return gdb.string_to_argv(line)
+
+
+def _files_starting(prefix: str) -> list[str]:
+    """GDB's own completer would take all the arguments for one name."""
+    expanded = os.path.expanduser(prefix)
+    paths = glob.glob(glob.escape(expanded) + "*")
+    if len(paths) == 1 and os.path.isdir(paths[0]):
+        paths = glob.glob(glob.escape(paths[0]) + "/*") or paths
+    return [prefix + path[len(expanded):] for path in paths]
 
 
 class Command(gdb.Command):
@@ -84,14 +96,18 @@ class Command(gdb.Command):
         ]
 
     def complete(self, text: str, word: str | None) -> object:
-        index = len(gdb.string_to_argv(text + "x")) - 1
-        if self.arguments and self.arguments[0].takes_line:
-            index = 0
+        *earlier, last = text.split(" ")
+        takes_line = self.arguments and self.arguments[0].takes_line
+        index = 0 if takes_line else len([each for each in earlier if each])
         if index >= len(self.arguments):
             return gdb.COMPLETE_NONE
-        if self.arguments[index].is_file:
+        argument = self.arguments[index]
+        if argument.is_file and not earlier:
             return gdb.COMPLETE_FILENAME
-        return [each for each in self.arguments[index].suggestions if each.startswith(word or "")]
+        choices = _files_starting(last) if argument.is_file else argument.suggestions
+        # GDB replaces only `word`, which starts after the last punctuation.
+        kept = len(last) - len(word or "")
+        return [choice[kept:] for choice in choices if choice.startswith(last)]
 
 
 class Prefix(gdb.Command):
@@ -103,7 +119,7 @@ class Prefix(gdb.Command):
         super().__init__(name, category, prefix=True)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        completions = gdb.execute(f"complete {self.name} ", to_string=True)
+        completions = quietly(f"complete {self.name} ")
         raise gdb.GdbError(f"Use one of: {', '.join(completions.splitlines())}")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 
 import gdb
@@ -44,19 +43,13 @@ def _take_samples(session: Session, start: str, end: str, interval: str) -> Prof
         )
 
 
-def _deliver(profile: Profile, output: OutputFile | None, path: str) -> None:
-    for text in profile.notes:
-        note(text)
-    if output is None:
-        gdb.write(profile.folded())
-    elif profile.divergence:
+def _write(profile: Profile, output: OutputFile, path: str) -> None:
+    if profile.divergence:
         note(f"the samples before the divergence are in {output.commit_partial(profile.folded())}")
     else:
         output.commit(profile.folded())
         noun = "sample" if profile.sample_count == 1 else "samples"
         gdb.write(f"Wrote {profile.sample_count:,} {noun} to {printable(path)}.\n")
-    if profile.divergence:
-        raise profile.divergence
 
 
 @command(
@@ -79,7 +72,15 @@ def sample_stacks(start: str, end: str, interval: str, path: str | None = None) 
             "usample writes folded stacks, not SVG: "
             "give FILE another name, then run `flamegraph.pl FILE > graph.svg`"
         )
-    with contextlib.nullcontext() if path is None else OutputFile(path) as output:
-        if output:
+    if path is None:
+        profile = _take_samples(session, start, end, interval)
+        gdb.write(profile.folded())
+    else:
+        with OutputFile(path) as output:
             output.refuse_to_replace(session.recording.fileno())
-        _deliver(_take_samples(session, start, end, interval), output, path or "")
+            profile = _take_samples(session, start, end, interval)
+            _write(profile, output, path)
+    for text in profile.notes:
+        note(text)
+    if profile.divergence:
+        raise profile.divergence

@@ -37,7 +37,7 @@ CHECKPOINT_SHARE_OF_MEMORY = 0.25
 
 
 class Session:
-    """One process of a recording, ready for GDB to connect to. Creating it changes nothing in GDB."""
+    """One process of a recording, for GDB to connect to. Creating it changes nothing in GDB."""
 
     def __init__(self, recording: usample.Recording, process: usample.Process):
         self.recording = recording
@@ -99,7 +99,7 @@ class Loaded:
         gdb.events.stop.connect(self._on_stop)
         gdb.events.cont.connect(self._on_continue)
         gdb.events.exited.connect(self._on_exited)
-        gdb.events.gdb_exiting.connect(self._on_gdb_exiting)
+        gdb.events.gdb_exiting.connect(self._on_gdb_exiting)  # type: ignore[attr-defined]
         gdb.events.new_objfile.connect(self._on_new_objfile)
         gdb.events.breakpoint_created.connect(self._on_breakpoint_created)
 
@@ -112,7 +112,7 @@ class Loaded:
 
     def own_program(self) -> str | None:
         """The program that the user gave GDB, as opposed to a copy from a recording."""
-        program = gdb.current_progspace().filename
+        program = gdb.selected_inferior().progspace.filename
         if self.session and program == os.path.realpath(self.session.program):
             return self._own_program
         return program
@@ -120,9 +120,10 @@ class Loaded:
     def end_live_inferior(self) -> None:
         """Does as `run` does: asks, if GDB would, and then ends what is being debugged."""
         inferior = gdb.selected_inferior()
+        connection = inferior.connection  # type: ignore[attr-defined]
         if self.session:
             self.require()
-        elif inferior.connection and inferior.connection.type == "core":
+        elif connection and connection.type == "core":
             quietly("core-file")
         elif inferior.pid:
             gdb.execute("detach" if inferior.was_attached else "kill", from_tty=True)
@@ -185,8 +186,8 @@ class Loaded:
         if session and gdb.selected_thread():
             session.stub.set_stepping_thread(gdb.selected_thread().ptid[1])
 
-    def _on_exited(self, event: gdb.ExitedEvent) -> None:
-        """After `kill`, `detach` or `disconnect`, `run` must not start a copy from the recording."""
+    def _on_exited(self, event: gdb.events.ExitedEvent) -> None:
+        """After `kill`, `detach` or `disconnect`, `run` must not start the recorded copy."""
         if self.session is None or event.inferior != self.session.inferior:
             return
         program = self.own_program()
@@ -198,9 +199,9 @@ class Loaded:
     def _on_gdb_exiting(self, event: object) -> None:
         self._exiting = True
 
-    def _on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
+    def _on_new_objfile(self, event: gdb.events.NewObjFileEvent) -> None:
         session = self._selected()
-        if session and event.new_objfile.filename == gdb.current_progspace().filename:
+        if session and event.new_objfile.filename == gdb.selected_inferior().progspace.filename:
             note("the recording is still loaded, and may not match this file; `kill` unloads it")
 
     def _on_breakpoint_created(self, point: gdb.Breakpoint) -> None:

@@ -12,7 +12,7 @@ import gdb
 def quietly(command: str) -> str:
     """Runs a command and returns what it printed, which may hold bytes that are not text."""
     try:
-        return gdb.execute(command, to_string=True)
+        return gdb.execute(command, to_string=True) or ""
     except UnicodeDecodeError as error:
         return os.fsdecode(error.object)
 

@@ -100,8 +100,20 @@ static void malformed_requests_are_unknown(void **state)
     char long_name[1024] = "vFile:readlink:";
     memset(long_name + strlen(long_name), '6', 600);
     const char *const packets[] = {
-        "", "m", "m10", "m10,", "m10,8,", "m10000000000000000,1", "Hgp1.80000000", "vCont;",
-        "vCont;s;", "vCont;r10", "vFile:readlink:6", "vFile:readlink:00", "gg", long_name,
+        "",
+        "m",
+        "m10",
+        "m10,",
+        "m10,8,",
+        "m10000000000000000,1",
+        "Hgp1.80000000",
+        "vCont;",
+        "vCont;s;",
+        "vCont;r10",
+        "vFile:readlink:6",
+        "vFile:readlink:00",
+        "gg",
+        long_name,
     };
     for (size_t i = 0; i < COUNT_OF(packets); i++)
         assert_int_equal(parsed(packets[i]).kind, REQUEST_UNKNOWN);
