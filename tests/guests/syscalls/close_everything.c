@@ -1,0 +1,17 @@
+/* The recording goes on after the program closes every descriptor, one by one and at once. */
+#include "calls.h"
+
+int main(void)
+{
+    for (int fd = 3; fd < 2048; fd++)
+        CHECK_FAILS(close(fd), EBADF);
+    CHECK_EQUAL(dup2(1, 900), 900);
+    CHECK_FAILS(close_range(3, ~0U, 1 << 20), EINVAL);
+    CHECK(close_range(3, ~0U, 0) == 0);
+    CHECK_FAILS(close(900), EBADF);
+    if (checked_fork() == 0) {
+        execl("/bin/echo", "echo", "still recorded", NULL);
+        CHECK(false);
+    }
+    CHECK(wait(NULL) > 0);
+}
