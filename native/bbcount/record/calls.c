@@ -187,7 +187,8 @@ static int64_t make_on_target(struct prepared_call *prepared, const struct sysca
     int64_t result = make(prepared, waits);
     if (result > 0 && prepared->sent != ABSENT_ARGUMENT)
         log_sent(prepared, stream, result);
-    if (changes_memory)
+    /* Another thread may have mapped the file meanwhile. */
+    if (changes_memory || (others_may_run() && file_change_begin(&change, fd)))
         file_change_log(&change, call, result);
     return result;
 }

@@ -110,12 +110,11 @@ char *descriptors_describe(void)
     return text;
 }
 
-/* A copy of the socket that the guest cannot be given, or -1. Only a usual limit is gone past, as
- * the kernel's table grows to the highest number, and every fork copies it. */
+/* A copy of the socket at a number that the guest cannot be given, or -1. */
 static int copy_above_limit(int socket, const struct rlimit *limit)
 {
     struct rlimit raised = {limit->rlim_max, limit->rlim_max};
-    if (limit->rlim_cur > FD_SETSIZE || setrlimit(RLIMIT_NOFILE, &raised) < 0)
+    if (setrlimit(RLIMIT_NOFILE, &raised) < 0)
         return -1;
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, (int)limit->rlim_cur);
     setrlimit(RLIMIT_NOFILE, limit);
@@ -138,9 +137,13 @@ static int move_out_of_the_way(int socket)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    int copy = copy_above_limit(socket, &limit);
+    /* The kernel's table grows to the highest number, and every fork copies it. */
+    bool is_limit_low = limit.rlim_cur <= FD_SETSIZE;
+    int copy = is_limit_low ? copy_above_limit(socket, &limit) : -1;
     if (copy < 0)
         copy = copy_below_limit(socket, &limit);
+    if (copy < 0 && !is_limit_low)
+        copy = copy_above_limit(socket, &limit);
     if (copy < 0) {
         fcntl(socket, F_SETFD, FD_CLOEXEC);
         return socket;

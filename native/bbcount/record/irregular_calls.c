@@ -75,9 +75,13 @@ static int64_t peek_at_pipe(int source, void *buffer, size_t size, unsigned flag
     return result > 0 ? read(reader, buffer, result) : result;
 }
 
-static int64_t peek_at_socket(int source, void *buffer, size_t size)
+static int64_t peek_at_socket(int source, void *buffer, size_t size, unsigned flags)
 {
-    struct syscall peek = {__NR_recvfrom, {source, (uint64_t)buffer, size, MSG_PEEK}};
+    /* Other kinds of socket ignore splice's flag, and go by their own. */
+    int domain = AF_UNSPEC;
+    getsockopt(source, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    int haste = flags && domain == AF_UNIX ? MSG_DONTWAIT : 0;
+    struct syscall peek = {__NR_recvfrom, {source, (uint64_t)buffer, size, MSG_PEEK | haste}};
     return call_waiting(&peek, NULL);
 }
 
@@ -86,16 +90,17 @@ static int64_t move_from_queue(const struct syscall *call, struct movement movem
                                unsigned stream, bool is_pipe)
 {
     int source = (int)call->arguments[movement.source];
-    unsigned flags = movement.flags ? call->arguments[movement.flags] : 0;
-    if (fcntl((int)call->arguments[movement.target], F_GETFL) & O_NONBLOCK)
+    int target = (int)call->arguments[movement.target];
+    unsigned flags = call->arguments[movement.flags] & SPLICE_F_NONBLOCK;
+    if ((fcntl(target, F_GETFL) & O_NONBLOCK) && fcntl(target, F_GETPIPE_SZ) > 0)
         flags |= SPLICE_F_NONBLOCK;
     uint64_t size = call->arguments[movement.length];
     size = size < RECORD_MAX_BYTES ? size : RECORD_MAX_BYTES;
 
     AUTO_FREE char *buffer = reallocate(NULL, size, 1);
-    int64_t seen = is_pipe ? peek_at_pipe(source, buffer, size, flags & SPLICE_F_NONBLOCK)
-                           : peek_at_socket(source, buffer, size);
-    if (seen == RESULT_RESTART || seen == -EINTR)
+    int64_t seen = is_pipe ? peek_at_pipe(source, buffer, size, flags)
+                           : peek_at_socket(source, buffer, size, flags);
+    if (seen == RESULT_RESTART || seen == -EINTR || seen == -EAGAIN)
         return seen;
 
     struct syscall limited = *call;
@@ -121,7 +126,8 @@ static int64_t move_data(const struct syscall *call, struct movement movement)
         return move_from_file(call, movement, stream);
 
     bool is_pipe = S_ISFIFO(status.st_mode);
-    if (is_pipe ? movement.flags : S_ISSOCK(status.st_mode) && call->number == __NR_splice)
+    bool is_queue = is_pipe || S_ISSOCK(status.st_mode);
+    if (is_queue && movement.flags && call->arguments[movement.length])
         return move_from_queue(call, movement, stream, is_pipe);
     int64_t result = call_by_table(call);
     if (result > 0)

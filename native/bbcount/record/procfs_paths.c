@@ -1,5 +1,6 @@
 #include "bbcount/record/procfs_paths.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -59,6 +60,9 @@ static enum directory_kind kind_of_parent(int directory, const char *path, const
 {
     AUTO_FREE char *parent_path = format_text("%.*s.", (int)(name - path), path);
     AUTO_CLOSE int parent = openat(directory, parent_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    /* With every descriptor in use, the usual spelling is still known. */
+    if (parent < 0 && errno == EMFILE && strcmp(parent_path, "/proc/self/.") == 0)
+        return DIRECTORY_OWN;
     return parent < 0 ? DIRECTORY_OTHER : kind_of(parent);
 }
 

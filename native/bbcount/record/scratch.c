@@ -30,7 +30,7 @@ void in_place_prepare(const struct regions *regions)
 {
     for (const struct region *region = regions->items; region < regions->items + regions->count;
          region++)
-        if (region->extent != EXTENT_NOTHING && region->address < USER_SPACE_END)
+        if (region->extent != EXTENT_NOTHING)
             guest_will_change(region->address, region->capacity);
 }
 
@@ -129,7 +129,7 @@ void scratch_redirect(struct scratch *scratch, struct regions *regions, struct s
             journal_warn("there was no memory for a copy of a system call's buffer, so the replay "
                          "may diverge if another thread watched it");
         if (!region->copy) {
-            if (region->extent != EXTENT_NOTHING && region->address < USER_SPACE_END)
+            if (region->extent != EXTENT_NOTHING)
                 guest_will_change(region->address, region->capacity);
         } else if (holder) {
             memcpy(holder->copy + region->slot, &region->copy, sizeof region->copy);
