@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from usample.errors import Error
 from usample.recording import Recording
+from usample.shell.options import number
 
 # From PREFIX/lib/usample/python/usample/shell/.
 _SCRIPT = "../../../../../share/usample/sample_functions.py"
+_PLAIN_NAME = re.compile(r"[\w./][\w./+-]*", re.ASCII)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--process",
         metavar="N",
-        type=int,
+        type=number(0),
         help="before FILE: the process to load (default: the one with most blocks)",
     )
     rest = parser.add_argument(
@@ -26,24 +29,24 @@ def configure(parser: ArgumentParser) -> None:
     rest.required = False
 
 
-def _gdb_word(text: str) -> str:
-    """One argument of a GDB command, which takes a backslash before any character."""
-    return "".join(
-        letter if letter.isalnum() or letter in "/._" or not letter.isascii() else f"\\{letter}"
-        for letter in text
-    )
+def _loading_arguments(recording: Recording, process: str) -> list[str]:
+    if _PLAIN_NAME.fullmatch(recording.path):
+        return ["-ex", f"uload {recording.path} {process}"]
+    # No quoting gets every name through GDB, which decodes a command in the locale's encoding.
+    fd = recording.fileno()
+    os.set_inheritable(fd, True)
+    close = f"python import os; os.close({fd})"
+    return ["-ex", f"uload /proc/self/fd/{fd} {process}", "-ex", close]
 
 
 def run(options: Namespace) -> None:
     recording = Recording(options.file)
+    # Here a mistake costs one line. In GDB it would leave a session with nothing loaded.
     recording.busiest_process()
-    # With a folder before it, the name cannot be taken for an option or for a home folder.
-    load = f"uload {_gdb_word(os.path.join(os.curdir, options.file))}"
-    if options.process is not None:
-        load += f" {recording.process(options.process).id}"
+    process = "" if options.process is None else str(recording.process(options.process).id)
     script = os.path.normpath(os.path.join(os.path.dirname(__file__), _SCRIPT))
-    command = ["gdb", "-q", "-iex", f"source {script}", "-ex", load, *options.arguments]
+    command = ["gdb", "-q", "-iex", f"source {script}", *_loading_arguments(recording, process)]
     try:
-        os.execvp(command[0], command)
+        os.execvp(command[0], command + options.arguments)
     except OSError as error:
         raise Error(f"cannot run gdb: {error.strerror}; install GDB 12 or later") from None
