@@ -68,19 +68,20 @@ ANSWER(write)
 ANSWER(read_memory)
 {
     char bytes[MAX_DATA_BYTES];
-    size_t size;
-    TRY(client_read_memory(client_of(target), request->numbers[0], bytes,
-                           MIN(request->numbers[1], sizeof(bytes)), &size));
+    size_t size = 0;
+    error_free(client_read_memory(client_of(target), request->numbers[0], bytes,
+                                  MIN(request->numbers[1], sizeof(bytes)), &size));
+    /* Here GDB 13 would take an error with a text for data. */
     if (!size)
-        return error_new("nothing is mapped there");
+        return say(reply, "E01");
     write_hex(reply, bytes, size);
     return NULL;
 }
 
 /* Threads */
 
-/* The thread of the latest stop may have exited with its step. GDB still needs registers for it,
- * and gets those of the running thread. */
+/* The thread of the latest stop may not exist after its step or a jump. GDB still needs registers
+ * for it, and gets those of the running thread. */
 static struct error *find_thread(const struct target *target, int32_t tid,
                                  struct client_thread *out)
 {
@@ -331,10 +332,9 @@ ANSWER(close_file)
 
 ANSWER(read_link)
 {
-    if (!is_process_file(request->text, "exe"))
-        return say(reply, NO_SUCH_FILE);
-    const char *executable = target->process->executable;
-    AUTO_FREE char *path = printable_copy(executable);
+    bool is_executable = is_process_file(request->text, "exe");
+    AUTO_FREE char *path =
+        printable_copy(is_executable ? target->process->executable : "(not recorded)");
     fprintf(reply, "F%zx;%s", strlen(path), path);
     return NULL;
 }

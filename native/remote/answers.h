@@ -7,6 +7,12 @@
 #include "remote/sysroot.h"
 #include "remote/tls.h"
 
+enum jump_state {
+    JUMP_NONE,
+    JUMP_ARMED,
+    JUMP_MADE
+};
+
 struct target {
     const struct log_process *process;
     struct connection connection;
@@ -18,7 +24,7 @@ struct target {
     int32_t stepping_tid;
     int32_t reported_tid; /* In the latest stop. */
 
-    bool jump_armed;
+    enum jump_state jump_state;
     struct position jump_target;
     struct error *jump_error;
 

@@ -197,9 +197,9 @@ struct error *motion_backwards(struct motion *motion, const struct resumption *h
 
 struct error *motion_jump(struct motion *motion, struct position target)
 {
+    if (!target.pc || (target.time == now(motion).time && target.pc == now(motion).pc))
+        return timeline_go(motion->timeline, target);
     TRY(timeline_go(motion->timeline, (struct position){target.time, 0}));
-    if (!target.pc)
-        return NULL;
     enum replay_stop stop = STOP_ARRIVED;
     while (stop != STOP_END && now(motion).time == target.time) {
         if (state_of(motion)->rip == target.pc)

@@ -3,7 +3,7 @@
 #include "remote/answers.h"
 #include "support/printable.h"
 
-/* GDB's own numbers. With no signal, GDB stops without acting on a breakpoint that is there. */
+/* GDB's own numbers. */
 enum {
     GDB_NO_SIGNAL = 0,
     GDB_SIGINT = 2,
@@ -55,13 +55,17 @@ static void undo_failed_move(struct target *target, const struct error *error,
         error_free(timeline_go(target->motion.timeline, origin));
 }
 
-static struct stop jump(struct target *target)
+/* Only the end of a step is something that GDB does not announce. Until the jump is disarmed, any
+ * further step stays where it is. */
+static struct stop jump(struct target *target, const struct resumption *how)
 {
-    struct position origin = timeline_state(target->motion.timeline)->position;
-    target->jump_armed = false;
-    target->jump_error = motion_jump(&target->motion, target->jump_target);
-    undo_failed_move(target, target->jump_error, origin);
-    return (struct stop){GDB_NO_SIGNAL, "", ANY_THREAD};
+    if (target->jump_state == JUMP_ARMED) {
+        struct position origin = timeline_state(target->motion.timeline)->position;
+        target->jump_state = JUMP_MADE;
+        target->jump_error = motion_jump(&target->motion, target->jump_target);
+        undo_failed_move(target, target->jump_error, origin);
+    }
+    return (struct stop){how->step ? GDB_SIGTRAP : GDB_NO_SIGNAL, "", how->tid};
 }
 
 /* One thread's step can end with another about to run, which may stand on a breakpoint. */
@@ -100,7 +104,8 @@ void resume_target(struct target *target, struct resumption how, bool backwards,
 {
     if (how.step && how.tid == ANY_THREAD)
         how.tid = target->stepping_tid;
-    struct stop stop = target->jump_armed ? jump(target) : move(target, &how, backwards);
+    struct stop stop =
+        target->jump_state == JUMP_NONE ? move(target, &how, backwards) : jump(target, &how);
 
     /* GDB fails an assertion if it hears of a thread that it has not let run. */
     if (how.alone)

@@ -158,13 +158,13 @@ void stub_set_stepping_thread(struct stub *stub, int32_t tid)
 void stub_arm_jump(struct stub *stub, struct position target)
 {
     LOCK_FOR_SCOPE(stub);
-    stub->target.jump_armed = true;
+    stub->target.jump_state = JUMP_ARMED;
     stub->target.jump_target = target;
 }
 
 struct error *stub_finish_jump(struct stub *stub)
 {
     LOCK_FOR_SCOPE(stub);
-    stub->target.jump_armed = false;
+    stub->target.jump_state = JUMP_NONE;
     return TAKE(stub->target.jump_error, NULL);
 }

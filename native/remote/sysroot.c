@@ -239,7 +239,7 @@ struct error *sysroot_list_libraries(struct sysroot *sysroot, struct client *cli
             (module == sysroot->program && bias == sysroot->program_bias))
             continue;
         last_listed = identity;
-        fprintf(out, "<library name='%s' lm='0x%lx' l_addr='0x%lx' l_ld='0x%lx'/>",
+        fprintf(out, "<library name='%s' lm='0x%lx' l_addr='0x%lx' l_ld='0x%lx' lmid='0x0'/>",
                 module->path + strlen(sysroot->directory), identity, bias, identity);
     }
     fputs("</library-list-svr4>", out);

@@ -14,9 +14,9 @@ import gdb
 import usample
 from usample.output import printable
 
-from .settings import quietly
-
 Action = TypeVar("Action", bound=Callable[..., None])
+
+_usages: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def _files_starting(prefix: str) -> list[str]:
 class Command(gdb.Command):
     def __init__(self, name: str, arguments: Sequence[Argument], action: Callable[..., None]):
         self.usage = " ".join([name, *map(str, arguments)])
+        _usages.append(self.usage)
         self.arguments = arguments
         self.action = action
         summary, _, details = (inspect.getdoc(action) or "").partition("\n")
@@ -119,8 +120,8 @@ class Prefix(gdb.Command):
         super().__init__(name, category, prefix=True)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        completions = quietly(f"complete {self.name} ")
-        raise gdb.GdbError(f"Use one of: {', '.join(completions.splitlines())}")
+        usages = [usage for usage in _usages if usage.startswith(f"{self.name} ")]
+        raise gdb.GdbError(f"Usage: {' | '.join(usages)}")
 
 
 def command(name: str, *arguments: Argument) -> Callable[[Action], Action]:

@@ -17,7 +17,14 @@ from usample.times import Time
 
 from .declaration import note, quoted
 from .scratch import Scratch
-from .settings import Overrides, is_watchpoint, quietly, set_program, watchpoints_suspended
+from .settings import (
+    Overrides,
+    breakpoints_suspended,
+    is_watchpoint,
+    quietly,
+    run_unannounced,
+    set_program,
+)
 
 SETTINGS = {
     # Whoever made the recording chose what its files hold.
@@ -65,7 +72,7 @@ class Session:
 
     def go(self, time: Time | None) -> None:
         """Moves to a time, or to the very end for None. Prints nothing."""
-        with watchpoints_suspended():
+        with breakpoints_suspended():
             try:
                 self._jump(time)
             finally:
@@ -74,16 +81,14 @@ class Session:
     def _jump(self, time: Time | None) -> None:
         self.stub.arm_jump(*time or ())
         try:
-            quietly("stepi")
+            run_unannounced("stepi")
         finally:
             self.stub.finish_jump()
 
     def _follow_running_thread(self) -> None:
-        """From a breakpoint GDB steps one thread alone, and the stop has to name that thread."""
+        """A jump stops in the thread that GDB stepped, which may not even exist at that time."""
         _, _, running = self.stub.state()
-        for _ in range(len(self.inferior.threads())):
-            if gdb.selected_thread().ptid[1] == running:
-                return
+        if gdb.selected_thread().ptid[1] != running:
             next(each for each in self.inferior.threads() if each.ptid[1] == running).switch()
             self._jump(self.time)
 
@@ -155,7 +160,7 @@ class Loaded:
         set_program(quoted(session.program))
         self._overrides.assign("sysroot", session.sysroot)
         self._overrides.assign("solib-search-path", os.path.dirname(session.loader or ""))
-        quietly(f"target remote {session.socket}")
+        run_unannounced(f"target remote {session.socket}")
 
     def _disconnect(self) -> None:
         session, self.session = self.session, None

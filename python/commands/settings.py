@@ -17,6 +17,11 @@ def quietly(command: str) -> str:
         return os.fsdecode(error.object)
 
 
+def run_unannounced(command: str) -> None:
+    """Runs a command that ends in a stop, whose report would get past `quietly`."""
+    quietly(f"with suppress-cli-notifications on -- {command}")
+
+
 def _assign(name: str, value: object) -> None:
     if isinstance(value, bool):
         value = "on" if value else "off"
@@ -48,9 +53,9 @@ def is_watchpoint(point: gdb.Breakpoint) -> bool:
 
 
 @contextlib.contextmanager
-def watchpoints_suspended() -> Iterator[None]:
+def breakpoints_suspended() -> Iterator[None]:
     """Enabling a watchpoint again also makes GDB forget the value that it saw last."""
-    suspended = [point for point in gdb.breakpoints() if point.enabled and is_watchpoint(point)]
+    suspended = [point for point in gdb.breakpoints() if point.enabled]
     for point in suspended:
         point.enabled = False
     try:
