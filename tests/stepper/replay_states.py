@@ -20,6 +20,6 @@ def write_states(path, times):
             try:
                 stack = gdb.selected_inferior().read_memory(state["rsp"] - RED_ZONE, 2 * RED_ZONE)
                 state["stack"] = int.from_bytes(stack, "little")
-            except gdb.MemoryError:
+            except (gdb.MemoryError, OverflowError):
                 state["stack"] = 0
             print(*(f"{name}={value:x}" for name, value in state.items()), file=report)

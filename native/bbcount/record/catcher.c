@@ -33,9 +33,9 @@ static void set_action(int signal, const struct signal_action *action)
     KERNEL(rt_sigaction, signal, (uint64_t)action, 0, sizeof(action->mask));
 }
 
-static void set_mask(uint64_t mask)
+static void change_mask(int how, uint64_t signals)
 {
-    KERNEL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof(mask));
+    KERNEL(rt_sigprocmask, how, (uint64_t)&signals, 0, sizeof(signals));
 }
 
 void catcher_step_aside(int signal, uint64_t handler)
@@ -88,7 +88,7 @@ void catcher_mirror_action(int signal, const struct signal_action *action)
 
 void catcher_mirror_mask(uint64_t mask)
 {
-    set_mask(mask & ~FAULT_SIGNALS);
+    change_mask(SIG_SETMASK, mask & ~FAULT_SIGNALS);
 }
 
 void catcher_hold(void)
@@ -98,10 +98,30 @@ void catcher_hold(void)
 
 void catcher_hold_all(void)
 {
-    set_mask(~0UL);
+    change_mask(SIG_SETMASK, ~0UL);
+}
+
+void catcher_give_back(struct thread *thread, uint64_t given)
+{
+    __atomic_fetch_and(&thread->signals.caught, ~given, __ATOMIC_RELAXED);
+    for (; given; given &= given - 1) {
+        const siginfo_t *info = &thread->signals.details[__builtin_ctzl(given)];
+        KERNEL(rt_tgsigqueueinfo, KERNEL(getpid, 0), KERNEL(gettid, 0), info->si_signo,
+               (uint64_t)info);
+    }
 }
 
 int64_t catcher_call(struct thread *thread, const struct syscall *call)
 {
-    return interruptible_call(call, &thread->signals.interrupted);
+    struct thread_signals *signals = &thread->signals;
+    /* One that was sent while the guest blocks it must be pending for sigwait, signalfd and
+     * sigsuspend. If the call leaves it, it is caught again. */
+    uint64_t pending = signals->caught & signals->mask & FAULT_SIGNALS;
+    if (!pending)
+        return interruptible_call(call, &signals->interrupted);
+    change_mask(SIG_BLOCK, pending);
+    catcher_give_back(thread, pending);
+    int64_t result = interruptible_call(call, &signals->interrupted);
+    change_mask(SIG_UNBLOCK, pending);
+    return result;
 }

@@ -33,5 +33,8 @@ void catcher_hold_all(void);
 /* Gives the signal the kernel's own treatment, HANDLER_DEFAULT or HANDLER_IGNORE. */
 void catcher_step_aside(int signal, uint64_t handler);
 
+/* Makes signals that the thread has caught pending again. They must really be blocked. */
+void catcher_give_back(struct thread *thread, uint64_t given);
+
 /* Returns RESULT_RESTART if the thread is or gets interrupted before the call has any effect. */
 int64_t catcher_call(struct thread *thread, const struct syscall *call);

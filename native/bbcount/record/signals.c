@@ -98,6 +98,7 @@ void signals_before_exec(void)
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
         if (action_of(signal)->handler == HANDLER_IGNORE && is_fault_signal(signal))
             catcher_step_aside(signal, HANDLER_IGNORE);
+    catcher_give_back(running, running->signals.caught);
 }
 
 void signals_after_failed_exec(void)

@@ -289,13 +289,22 @@ static int64_t yield(const struct syscall *call)
     return call_waiting(call, NULL);
 }
 
+/* A child that shares its parent's memory must not take the turn with it if it kills itself. */
+static int64_t send_signal(const struct syscall *call)
+{
+    return threads_in_own_group() ? call_by_table(call) : call_waiting(call, NULL);
+}
+
 call_family thread_calls = {
     [SYS_arch_prctl] = control_architecture,
     [SYS_exit] = exit_thread,
     [SYS_futex] = futex_call,
     [SYS_get_robust_list] = futex_get_robust_list,
+    [SYS_kill] = send_signal,
     [SYS_prctl] = control_process,
     [SYS_sched_yield] = yield,
     [SYS_set_robust_list] = futex_set_robust_list,
     [SYS_set_tid_address] = set_tid_address,
+    [SYS_tgkill] = send_signal,
+    [SYS_tkill] = send_signal,
 };

@@ -62,6 +62,10 @@ static bool handle_instruction(struct dispatch *run, struct run_result *result)
     instruction_fetch(pc, &fetch);
     if (instruction_decode(&fetch, pc, &instruction) != DECODED)
         return stop_with_fault(result, fault_of_fetch(pc));
+    /* Only XCR0 and its in-use view exist. */
+    if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_XGETBV &&
+        (uint32_t)guest.cpu->registers.rcx > 1)
+        return stop_with_fault(result, fault_of_protection());
     if (instruction.kind == INSTRUCTION_SYSCALL || instruction.kind == INSTRUCTION_INPUT) {
         result->length = instruction.decoded.length;
         return stop_with(result, instruction.kind == INSTRUCTION_INPUT ? RUN_INPUT : RUN_SYSCALL);

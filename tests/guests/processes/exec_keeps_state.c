@@ -3,7 +3,8 @@
 
 static void check_kept(void)
 {
-    CHECK(is_blocked(SIGUSR1) && is_pending(SIGUSR1) && is_blocked(SIGSEGV));
+    CHECK(is_blocked(SIGUSR1) && is_pending(SIGUSR1));
+    CHECK(is_blocked(SIGSEGV) && is_pending(SIGSEGV));
     CHECK(signal(SIGUSR1, SIG_DFL) == SIG_DFL);
     CHECK(signal(SIGUSR2, SIG_DFL) == SIG_IGN);
     CHECK(signal(SIGBUS, SIG_DFL) == SIG_IGN);
@@ -24,6 +25,7 @@ int main(int argc, char **argv)
     mask_signal(SIG_BLOCK, SIGUSR1);
     mask_signal(SIG_BLOCK, SIGSEGV);
     raise(SIGUSR1);
+    raise(SIGSEGV);
     signal(SIGUSR2, SIG_IGN);
     signal(SIGBUS, SIG_IGN);
     alarm(100);
