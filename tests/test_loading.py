@@ -59,7 +59,7 @@ KINDS = {
     "static": ["-static"],
     "static-pie": ["-static-pie"],
     "aligned": ["-pie", "-fPIE", "-UALIGNMENT", "-DALIGNMENT=0x200000"],
-    "fixed-high": ["-static-pie", "-Wl,-Ttext-segment=0x300000000"],
+    "fixed-high": ["-pie", "-fPIE", "-Wl,-Ttext-segment=0x300000000"],
     "shared-pages": ["-static", "-Wl,-z,noseparate-code,-z,norelro"],
 }
 
