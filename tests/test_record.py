@@ -271,8 +271,9 @@ SHARING = r"""
 #include "check.h"
 int main(int count, char **words)
 {
-    int protection = words[1][0] == 'w' ? PROT_READ | PROT_WRITE : PROT_READ;
-    char *shared = mmap(NULL, PAGE, protection, MAP_SHARED, open("shared", O_RDWR), 0);
+    bool writes = words[1][0] == 'w';
+    int fd = open("shared", writes ? O_RDWR : O_RDONLY);
+    char *shared = mmap(NULL, PAGE, PROT_READ | (writes ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
     CHECK(shared != MAP_FAILED);
     if (words[1][1] == 'u')
         CHECK(munmap(shared, PAGE) == 0);

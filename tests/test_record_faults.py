@@ -23,7 +23,7 @@ def recording(tmp_path):
 def whole(tmp_path_factory):
     """The bytes and the output of a recording with a fork and streams of several chunks."""
     path = tmp_path_factory.mktemp("whole") / "whole.urec"
-    result = harness.record(path, conversation.program(), input="anbfcnd", check=False)
+    result = harness.record(path, conversation.program(), input="anbfdne", check=False)
     assert harness.info(path)["complete"]
     return path.read_bytes(), result.stdout
 
