@@ -99,6 +99,10 @@ def test_long_output_is_whole_and_a_closed_pipe_is_no_error(recorded):
         assert (replay.stderr.read(), replay.wait()) == ("", -signal.SIGPIPE)
 
 
+@pytest.mark.skipif(
+    Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n",
+    reason="every layout is the same",
+)
 def test_a_replay_whose_own_memory_is_in_the_way_starts_again(tmp_path):
     recording = tmp_path / "squatter.urec"
     wait_until(lambda: harness.record(recording, program("squatter"), check=False).returncode == 0)

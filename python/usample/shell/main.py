@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from usample import __version__
 from usample.errors import Error, UsageError
+from usample.output import OutputFile
 from usample.shell import gdb, info, replay, sample
 from usample.shell.options import tell
 
@@ -27,6 +28,11 @@ class _Stopped(BaseException):
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `{self.prog} --help`")
+
+    def _print_message(self, message: str, file: object = None) -> None:
+        """The help and the version are results like any other, which may fail to be written."""
+        with OutputFile(None) as output:
+            output.commit(message)
 
 
 def _build_parser() -> argparse.ArgumentParser:

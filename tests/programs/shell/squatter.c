@@ -9,7 +9,7 @@
 int main(void)
 {
     dprintf(1, "before\n");
-    for (volatile long round = 0; round < 20000000; round++)
+    for (volatile long round = 0; round < 3000000; round++)
         continue;
     if (mmap((void *)LOWEST_LOAD_ADDRESS, HALF_OF_THE_RANGE, PROT_NONE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
