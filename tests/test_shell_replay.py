@@ -1,9 +1,11 @@
 """`usample replay`: its output, its independence of the machine, and what it leaves behind."""
 
 import contextlib
+import mmap
 import os
 import pty
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -119,10 +121,14 @@ def diverging(tmp_path_factory):
     shared, recording = folder / "shared", folder / "diverging.urec"
     shared.write_text("a")
     command = [harness.USAMPLE, "record", "-o", recording, program("eavesdropper"), shared]
-    with harness.start(command) as recorder, shared.open("r+b", buffering=0) as file:
-        assert recorder.stdout.readline() == "before: a\n"
-        file.write(b"b")
-        assert recorder.communicate(timeout=harness.TIMEOUT_SECONDS)[0] == "after: b\n"
+    with shared.open("r+b") as file, mmap.mmap(file.fileno(), 1) as memory:
+        with harness.start(command) as recorder:
+            try:
+                assert recorder.stdout.readline() == "before: a\n"
+                assert select.select([recorder.stderr], [], [], harness.TIMEOUT_SECONDS)[0]
+            finally:
+                memory[:] = b"b"
+            assert recorder.communicate(timeout=harness.TIMEOUT_SECONDS)[0] == "after: b\n"
     return recording
 
 
