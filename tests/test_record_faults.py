@@ -142,3 +142,29 @@ def test_pure_computation_adds_almost_nothing(recording):
         blocks, size = harness.blocks(recording), recording.stat().st_size
         wait_until(lambda: harness.blocks(recording) > blocks + 10**8)
         assert recording.stat().st_size - size < 20_000
+
+
+@pytest.mark.parametrize("hard_limit, status", [(64, 0), (16, 125)])
+def test_a_fork_without_free_descriptors_is_recorded_or_reported(recording, hard_limit, status):
+    program = harness.build_text(
+        "crowded.c",
+        r"""
+        #include "check.h"
+        #include <sys/resource.h>
+        int main(int count, char **words)
+        {
+            CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){16, atoi(words[1])}) == 0);
+            while (dup(0) >= 0)
+                ;
+            pid_t child = checked_fork();
+            if (child == 0)
+                _exit(dup(0) < 0 ? 5 : 6);
+            SAY("child gave %d\n", wait_for(child));
+        }
+        """,
+    )
+    result = harness.record(recording, program, hard_limit, check=False)
+    assert (result.returncode, result.stdout) == (status, "child gave 5\n")
+    assert ("ulimit -n" in result.stderr) == (status != 0)
+    assert harness.info(recording)["complete"] == (status == 0)
+    assert harness.replay(recording).stdout == result.stdout

@@ -1,11 +1,16 @@
 """The `usample record` process stands in for the program, and waits for its descendants."""
 
 import ctypes
+import fcntl
 import os
+import re
+import select
 import signal
+import termios
 
 import pytest
 
+import conversation
 import harness
 from conversation import read_line, recording_to, state, wait_until
 
@@ -46,6 +51,40 @@ def test_it_stops_and_continues_with_the_program(recording, continued):
         os.kill(talk.front.pid if continued == "front" else talk.guest, signal.SIGCONT)
         talk.order("x")
         assert talk.finish() == (0, "finished\n", "")
+
+
+def test_the_keys_of_a_terminal_work_as_usual(recording):
+    keyboard, terminal = os.openpty()
+
+    def press(keys, expected):
+        os.write(keyboard, keys.encode())
+        screen = ""
+        while not re.search(expected, screen):
+            assert select.select([keyboard], [], [], harness.TIMEOUT_SECONDS)[0], screen
+            screen += os.read(keyboard, 4096).decode()
+        return screen
+
+    def take_terminal():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+            signal.signal(number, signal.SIG_DFL)
+
+    command = f"{harness.USAMPLE} record -o {recording} {conversation.program()} {signal.SIGQUIT:d}"
+    options = dict(stdin=terminal, stdout=terminal, stderr=terminal, preexec_fn=take_terminal)
+    with harness.start(["bash", "--norc", "+o", "history", "-i"], env={"PS1": "> "}, **options):
+        try:
+            press(command + "\n", "ready")
+            press("\x1a", "(?s)Stopped.*> ")
+            press("fg\n", "conversing")
+            press("x\n", "did x")
+            assert (press("\x1c", "signal 03") + press("y\n", "did y")).count("signal") == 1
+            press("\x03", "> ")
+            press("echo status $?\n", "status 130")
+        finally:
+            os.close(keyboard)
+            os.close(terminal)
+    assert harness.info(recording)["complete"]
+    assert "did y" in harness.replay(recording).stdout
 
 
 def test_pipes_end_when_the_program_closes_them(recording):

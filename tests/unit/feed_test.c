@@ -2,9 +2,11 @@
 #include "recordings.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "supervisor/supervisor.h"
@@ -219,6 +221,48 @@ static void a_process_without_free_descriptors_can_still_fork(void **state)
     assert_int_equal(finish(rig, SESSION_RECORDED)->process_count, 2);
 }
 
+enum perf_map {
+    PERF_MAP_FRESH,
+    PERF_MAP_STALE,
+    PERF_MAP_LINKED
+};
+
+/* Stays out of /tmp/perf-PID.map of real processes, whose pids are below 2 to the 22nd. */
+static void run_process_with(struct rig *rig, enum perf_map kind)
+{
+    struct log_process start = {.pid = ((kind + 1) << 22) + getpid(), .executable = "/bin/test"};
+    struct feed feed;
+    feed_begin(&feed, feed_connect(rig->feed.socket), &start);
+    AUTO_FREE char *path = format_text("/tmp/perf-%d.map", start.pid);
+    AUTO_FREE char *target = format_text("/proc/self/fd/%d", rig->file);
+    if (kind == PERF_MAP_LINKED) {
+        assert_int_equal(symlink(target, path), 0);
+    } else {
+        AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        assert_int_equal(write(fd, "10 20 f\n", 8), 8);
+        if (kind == PERF_MAP_STALE)
+            assert_int_equal(futimens(fd, (struct timespec[2]){{1, 0}, {1, 0}}), 0);
+    }
+    /* The supervisor closes its end when it is done with the process. */
+    shutdown(feed.socket, SHUT_WR);
+    assert_int_equal(read(feed.socket, &(char){0}, 1), 0);
+    feed_drop(&feed);
+    unlink(path);
+}
+
+static void only_a_perf_map_that_the_process_wrote_is_kept(void **state)
+{
+    struct rig *rig = *state;
+    run_process_with(rig, PERF_MAP_FRESH);
+    run_process_with(rig, PERF_MAP_STALE);
+    run_process_with(rig, PERF_MAP_LINKED);
+    const struct log_contents *contents = finish(rig, SESSION_RECORDED);
+    assert_int_equal(contents->processes[1].perf_map_blob, 1);
+    assert_int_equal(contents->blobs[0].size, 8);
+    assert_int_equal(contents->processes[2].perf_map_blob, 0);
+    assert_int_equal(contents->processes[3].perf_map_blob, 0);
+}
+
 #define FEED_TEST(name) cmocka_unit_test_setup_teardown(name, start, clean_up)
 
 int main(void)
@@ -232,6 +276,7 @@ int main(void)
         FEED_TEST(a_scribbled_ring_ends_the_recording_only),
         FEED_TEST(a_feed_outlives_the_supervisor),
         FEED_TEST(a_process_without_free_descriptors_can_still_fork),
+        FEED_TEST(only_a_perf_map_that_the_process_wrote_is_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
