@@ -178,12 +178,14 @@ def test_untouched_memory_costs_nothing(tmp_path):
         int fd = file_of_pages("a");
         char *file = map(NULL, 64 * GB, READ_WRITE, MAP_SHARED, fd, 0);
         CHECK(ftruncate(fd, 64 * GB) == 0);
+        CHECK(ftruncate(fd, 128 * GB) == 0);
+        file = remap(file, 64 * GB, 128 * GB, MREMAP_MAYMOVE, NULL);
         char *anonymous = map(NULL, 64 * GB, READ_WRITE, ANONYMOUS | MAP_NORESERVE, -1, 0);
         store(anonymous, 1);
         anonymous = remap(anonymous, 64 * GB, 256 * GB, MREMAP_MAYMOVE, NULL);
         SEE(anonymous, 1);
         SEE(file, 'a');
-        SEE(file + 63 * GB, 0);
+        SEE(file + 127 * GB, 0);
     }
     """
     check_like_native(tmp_path, harness.build_text("sparse.c", source, "-static"))

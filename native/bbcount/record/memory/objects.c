@@ -23,6 +23,8 @@ struct file {
     uint32_t elf_blob;
     bool was_written; /* Its mappings' blobs may be out of date. */
     bool was_private, was_shared_writable;
+    /* What the guest has added to the file and cannot have written yet. Empty if in reverse. */
+    uint64_t hole_start, hole_end;
 };
 
 static struct {
@@ -126,6 +128,18 @@ void object_describe_file(struct mapping *mapping, int fd, const struct stat *st
         feed_share_file(journal_feed(), fd, (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR);
 }
 
+static uint64_t end_offset(const struct mapping *mapping)
+{
+    return mapping->offset + (mapping->end - mapping->start);
+}
+
+/* Where the mapping shows that offset of its object, or the nearer of its ends. */
+static uint64_t address_of(const struct mapping *mapping, uint64_t offset)
+{
+    uint64_t within = MIN(MAX(offset, mapping->offset), end_offset(mapping));
+    return mapping->start + (within - mapping->offset);
+}
+
 void object_show(const struct mapping *mapping)
 {
     const struct file *file = file_of(mapping);
@@ -135,8 +149,15 @@ void object_show(const struct mapping *mapping)
         shown.flags &= ~MAPPING_ELF;
     }
     effect_mapped(&shown);
-    if (shown.object && !shown.blob)
+    if (!shown.object || shown.blob)
+        return;
+    /* Programs extend a file and then its mapping. Reading the hole would fill memory with it. */
+    if (file && PAGE_UP(file->hole_start) < PAGE_DOWN(file->hole_end)) {
+        effect_filled(shown.start, address_of(&shown, PAGE_UP(file->hole_start)));
+        effect_filled(address_of(&shown, PAGE_DOWN(file->hole_end)), shown.end);
+    } else {
         effect_filled(shown.start, shown.end);
+    }
 }
 
 static bool is_shared_writable(const struct mapping *mapping)
@@ -151,8 +172,7 @@ static void check_private_views(const struct mapping *mapping)
         const struct mapping *private = shared == mapping ? other : mapping;
         if (!is_shared_writable(shared) || (private->flags & MAPPING_SHARED))
             continue;
-        if (shared->offset < private->offset + (private->end - private->start) &&
-            private->offset < shared->offset + (shared->end - shared->start)) {
+        if (shared->offset < end_offset(private) && private->offset < end_offset(shared)) {
             journal_warn("%s has a private and a writable shared mapping of the same pages; a "
                          "replay does not show stores to the shared one in the private one",
                          mapping->name);
@@ -178,8 +198,10 @@ void object_check_sharing(const struct mapping *mapping)
     if (!file)
         return;
     file->was_private |= !(mapping->flags & MAPPING_SHARED);
-    file->was_shared_writable |= is_shared_writable(mapping);
-    file->was_written |= file->was_shared_writable;
+    if (is_shared_writable(mapping)) {
+        file->was_shared_writable = file->was_written = true;
+        file->hole_start = MAX(file->hole_start, end_offset(mapping));
+    }
     if (file->was_private && file->was_shared_writable)
         check_private_views(mapping);
 }
@@ -228,13 +250,11 @@ static void log_views(uint64_t object, uint64_t from, uint64_t to,
                       void (*log)(uint64_t start, uint64_t end))
 {
     FOR_EACH_MAPPING_OF(mapping, object) {
-        uint64_t first = MAX(from, mapping->offset);
-        uint64_t last = MIN(to, mapping->offset + (mapping->end - mapping->start));
-        if (first >= last)
+        uint64_t start = address_of(mapping, from), end = address_of(mapping, to);
+        if (start >= end)
             continue;
-        uint64_t start = mapping->start + (first - mapping->offset);
-        guest_will_change(start, last - first);
-        log(start, start + (last - first));
+        guest_will_change(start, end - start);
+        log(start, end);
     }
 }
 
@@ -244,7 +264,7 @@ void object_punched(const struct mapping *mapping)
     if (file)
         file->was_written = true;
     /* A private mapping keeps the pages that it has written. */
-    log_views(mapping->object, mapping->offset, mapping->offset + (mapping->end - mapping->start),
+    log_views(mapping->object, mapping->offset, end_offset(mapping),
               file && file->was_private ? log_again : effect_zeroed);
 }
 
@@ -256,6 +276,7 @@ void mappings_file_changed(int fd, uint64_t offset, uint64_t length)
         return;
     file->was_written = true;
     uint64_t end = offset + MIN(length, UINT64_MAX - offset);
+    file->hole_start = MAX(file->hole_start, end);
     log_views(file->object, offset, MIN(end, (uint64_t)status.st_size), log_again);
 }
 
@@ -266,9 +287,13 @@ void mappings_file_resized(int fd, uint64_t old_size)
     if (!file)
         return;
     file->was_written = true;
+    uint64_t size = status.st_size, shorter = MIN(size, old_size);
+    if (old_size != file->hole_end)
+        file->hole_start = MAX(file->hole_start, shorter);
+    file->hole_end = size;
+
     /* The kernel clears the rest of the page in which the shorter file ends. A replay has zeros
      * in all later pages, which is right for a file that grows. */
-    uint64_t size = status.st_size, shorter = MIN(size, old_size);
     log_views(file->object, shorter, PAGE_UP(shorter), log_again);
     if (size < old_size)
         log_views(file->object, PAGE_UP(size), UINT64_MAX, effect_zeroed);
