@@ -1,4 +1,4 @@
-"""What the recorder refuses and says, and what the guests in guests/syscalls/ cannot check alone."""
+"""What the recorder refuses and says, and what guests/syscalls/ cannot check alone."""
 
 import resource
 
@@ -21,6 +21,7 @@ REFUSED = {
     "tsc": ([PRCTL, 26, 2], "EINVAL", "prctl PR_SET_TSC fails"),
     "mm": ([PRCTL, 35, 7, "buffer"], "EPERM", "prctl PR_SET_MM fails"),
     "mdwe": ([PRCTL, 65, 1], "EINVAL", "prctl PR_SET_MDWE fails"),
+    "mlockall": ([151, 3], "0", "mlockall is ignored"),
     "unknown prctl": ([PRCTL, 9999], "EINVAL", "prctl request 0x270f is not known"),
     "unknown fcntl": ([72, 1, 9999], "EINVAL", "fcntl request 0x270f is not known"),
     "x32": ([0x40000027], "ENOSYS", "system call 1073741863 is not known"),
@@ -127,7 +128,9 @@ def test_replay_prints_what_cat_copied_to_a_file(tmp_path):
 
 
 @pytest.mark.parametrize("soft, hard", [(64, 64), (64, 128), (1024, 1024), (1024, 2048)])
-@pytest.mark.parametrize("guest", ["no_extra_descriptor", "close_everything", "select_to_the_limit"])
+@pytest.mark.parametrize(
+    "guest", ["no_extra_descriptor", "close_everything", "select_to_the_limit"]
+)
 def test_socket_is_hidden_under_any_limit(guest, soft, hard, tmp_path):
     if hard > resource.getrlimit(resource.RLIMIT_NOFILE)[1]:
         pytest.skip("the hard limit is lower")
