@@ -26,7 +26,7 @@ struct answer {
     struct connection *connection;
     struct exchange *exchange;
     uint64_t received;
-    int64_t monitor_due;
+    uint64_t monitor_due;
     unsigned ticks_since_interrupt; /* 0 until the replay is asked to stop. */
 };
 
@@ -75,7 +75,7 @@ static struct error *send_request(struct connection *connection, const struct re
 static struct error *consult_monitor(struct answer *answer)
 {
     const struct client_monitor *monitor = answer->exchange->monitor;
-    answer->monitor_due = monotonic_milliseconds() + MONITOR_MILLISECONDS;
+    answer->monitor_due = clock_now(CLOCK_MONOTONIC) + MONITOR_MILLISECONDS * MILLISECOND;
     if (answer->ticks_since_interrupt > 0) {
         if (answer->ticks_since_interrupt++ < MONITOR_TICKS_TO_STOP)
             return NULL;
@@ -97,7 +97,7 @@ static struct error *receive_packet(struct answer *answer, struct packet *packet
         if (ready < 0 && errno != EINTR)
             return error_from_errno("cannot wait for the replay");
         bool signalled = ready < 0 && answer->ticks_since_interrupt == 0;
-        if (signalled || monotonic_milliseconds() >= answer->monitor_due)
+        if (signalled || clock_now(CLOCK_MONOTONIC) >= answer->monitor_due)
             TRY(consult_monitor(answer));
     } while (ready <= 0);
 
@@ -140,7 +140,8 @@ static struct error *receive_answer(struct connection *connection, struct exchan
                                     struct packet *packet)
 {
     struct answer answer = {connection, exchange,
-                            .monitor_due = monotonic_milliseconds() + MONITOR_MILLISECONDS};
+                            .monitor_due =
+                                clock_now(CLOCK_MONOTONIC) + MONITOR_MILLISECONDS * MILLISECOND};
     TRY(receive_packet(&answer, packet));
     while (packet->reply.kind == REPLY_DATA) {
         TRY(deliver(&answer, packet));

@@ -8,13 +8,13 @@
 
 #include "support/clock.h"
 
-#define PROGRESS_MILLISECONDS 50
+#define PROGRESS_INTERVAL (50 * MILLISECOND)
 
 static struct {
     struct reply reply;
     uint8_t payload[REPLY_MAX_PAYLOAD];
     size_t size;
-    int64_t progress_due;
+    uint64_t progress_due;
 } outbox;
 
 static void send_packet(struct reply reply)
@@ -60,10 +60,10 @@ void wire_receive(struct request *request, int *descriptor)
 
 bool wire_should_stop(void)
 {
-    int64_t now = monotonic_milliseconds();
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (now < outbox.progress_due)
         return false;
-    outbox.progress_due = now + PROGRESS_MILLISECONDS;
+    outbox.progress_due = now + PROGRESS_INTERVAL;
     send_data();
 
     struct request request;

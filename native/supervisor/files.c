@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "supervisor/clock.h"
+#include "support/clock.h"
 
 /* A file can change again without a new ctime within one step of its file system's clock. */
 #define FINE_CLOCK_STEP (20 * MILLISECOND)

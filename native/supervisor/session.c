@@ -1,6 +1,6 @@
 #include "supervisor/session.h"
 
-#include "supervisor/clock.h"
+#include "support/clock.h"
 
 void session_start(struct session *session, const struct output *output, int front,
                    const char *first_warning)

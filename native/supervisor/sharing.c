@@ -3,9 +3,9 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
-#include "supervisor/clock.h"
 #include "supervisor/files.h"
 #include "supervisor/procfs.h"
+#include "support/clock.h"
 
 /* A file that has been left alone for this long, as locale data has, is taken to have no writer. */
 #define QUIET_TIME (600 * SECOND)

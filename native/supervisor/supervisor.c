@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "supervisor/clock.h"
+#include "support/clock.h"
 
 /* The most that the supervisor's own death can lose, and the price is a chunk header each time. */
 #define DRAIN_INTERVAL (200 * MILLISECOND)

@@ -1,12 +1,20 @@
-/* Time for intervals and deadlines. */
+/* Times and durations, in microseconds. */
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
 
-static inline int64_t monotonic_milliseconds(void)
+#define MILLISECOND 1000UL
+#define SECOND (1000 * MILLISECOND)
+
+static inline uint64_t microseconds_of(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec / 1000;
+}
+
+static inline uint64_t clock_now(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    clock_gettime(clock, &now);
+    return microseconds_of(now);
 }

@@ -7,7 +7,7 @@
 static long rounds;
 static volatile long counter;
 
-__attribute__((noipa)) static void first(void)
+__attribute__((noinline)) static void first(void)
 {
     for (long round = 0; round < rounds; round++)
         counter++;
@@ -15,7 +15,7 @@ __attribute__((noipa)) static void first(void)
     counter = 0;
 }
 
-__attribute__((noipa)) static void *second(void *unused)
+__attribute__((noinline)) static void *second(void *unused)
 {
     for (long round = 0; round < 3 * rounds; round++)
         counter++;
