@@ -8,7 +8,7 @@
 #include "stacks/names/scopes.h"
 #include "stacks/names/spelling.h"
 #include "stacks/names/stubs.h"
-#include "stacks/names/symbols.h"
+#include "stacks/symbols.h"
 #include "stacks/unwind_table.h"
 
 /* How glibc's calls to itself are named. */
@@ -129,7 +129,7 @@ static char *name_without_debug_information(struct module_names *module, uint64_
         return public_name(module, symbols_best_alias(&module->symbols, symbol, NULL)->name,
                            symbol);
     uint64_t start = function_start(module, address);
-    if (start && start == module->main_address)
+    if (start == module->main_address && ranges_find(unwind_entries(module), address))
         return format_text("main");
     return format_text("%s+0x%" PRIx64, module->base_name, start - elf_file_base(module->file));
 }

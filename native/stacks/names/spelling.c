@@ -121,9 +121,12 @@ static void shorten_integer_types(char *name)
 char *with_canonical_types(const char *name)
 {
     char *copy = format_text("%s", name);
-    /* GDB leaves a name alone if it is not valid C++. */
-    if (strstr(name, "<lambda") || strstr(name, "<unnamed"))
-        return copy;
+    /* GDB leaves alone a name that it cannot parse. */
+    static const char *const unparsable[] = {"<lambda", "<unnamed", "((anonymous", "<>"};
+    for (size_t index = 0; index < COUNT_OF(unparsable); index++) {
+        if (strstr(name, unparsable[index]))
+            return copy;
+    }
     shorten_integer_types(copy);
     move_const_after_types(copy);
     return copy;

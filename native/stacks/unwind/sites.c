@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "bbcount/guest/space.h"
+#include "stacks/symbols.h"
 #include "stacks/unwind/landmarks.h"
 
 /* A JIT can make new addresses without end. */
@@ -12,6 +13,8 @@ struct module {
     struct module_identity identity;
     struct elf_file *file; /* NULL if it is damaged. */
     struct unwind_table table;
+    bool has_read_symbols;
+    struct symbols symbols;
 };
 
 struct sites {
@@ -42,6 +45,7 @@ void sites_free(struct sites *sites)
 {
     ARRAY_FOR_EACH(module, &sites->modules) {
         unwind_table_free(&module->table);
+        symbols_free(&module->symbols);
         elf_file_close(module->file);
     }
     ARRAY_FREE(&sites->modules);
@@ -114,6 +118,24 @@ struct site sites_find(struct sites *sites, uint64_t pc, bool is_return)
         map_put(&sites->numbers[is_return], pc, number);
     }
     return sites->known.items[number - 1];
+}
+
+uint64_t sites_function_start(struct sites *sites, uint64_t pc, bool is_return)
+{
+    struct frame frame = sites_find(sites, pc, is_return).frame;
+    struct module *module = frame.module ? &sites->modules.items[frame.module - 1] : NULL;
+    uint64_t linked;
+    if (!module || !module->file || !elf_file_address_of(module->file, frame.place, &linked))
+        return 0;
+    if (!TAKE(module->has_read_symbols, true)) {
+        symbols_add(&module->symbols, module->file);
+        symbols_index(&module->symbols);
+    }
+    /* A function's cold part is entered with its frame already made. */
+    const struct symbol *symbol = symbols_at(&module->symbols, linked);
+    if (!symbol || symbol->is_label || !symbol->has_size || strstr(symbol->name, ".cold"))
+        return 0;
+    return pc - is_return - (linked - symbol->start);
 }
 
 size_t sites_module_count(const struct sites *sites)

@@ -22,6 +22,8 @@ void sites_free(struct sites *sites);
 void sites_refresh(struct sites *sites);
 /* A return address belongs to the call before it, which may be its function's last instruction. */
 struct site sites_find(struct sites *sites, uint64_t pc, bool is_return);
+/* The start of that site's function if a symbol gives it, or 0. */
+uint64_t sites_function_start(struct sites *sites, uint64_t pc, bool is_return);
 
 /* The modules that sites have been found in. The list only grows. */
 size_t sites_module_count(const struct sites *sites);

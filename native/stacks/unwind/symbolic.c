@@ -199,3 +199,27 @@ struct registers symbolic_evaluate(const struct symbolic_state *state,
     }
     return result;
 }
+
+static bool is_from_stack_pointer(struct term term)
+{
+    return term.is_known && !term.is_loaded && term.base == GUEST_RSP;
+}
+
+bool symbolic_undo(const struct symbolic_state *state, const struct registers *now,
+                   struct registers *first)
+{
+    /* After alloca or a realignment only rbp still leads there. */
+    int anchor = is_from_stack_pointer(state->registers[GUEST_RSP]) ? GUEST_RSP : GUEST_RBP;
+    if (!is_from_stack_pointer(state->registers[anchor]))
+        return false;
+    *first = *now;
+    first->rsp = now->all[anchor] - state->registers[anchor].offset;
+    for (size_t index = 0; index < state->saved_count; index++) {
+        struct term address = state->saved[index].address;
+        uint64_t *value = &first->all[state->saved[index].value.base];
+        if (is_from_stack_pointer(address) &&
+            !guest_read(first->rsp + address.offset, value, sizeof(*value)))
+            return false;
+    }
+    return true;
+}

@@ -31,3 +31,7 @@ bool symbolic_is_unchanged(const struct symbolic_state *state, enum guest_regist
 /* The registers in that state, given their first values; 0 where they are unknown. */
 struct registers symbolic_evaluate(const struct symbolic_state *state,
                                    const struct registers *first);
+/* The other way round: from the registers in that state, the first values of rsp and of the
+ * callee-saved registers. False if that of rsp cannot be told. */
+bool symbolic_undo(const struct symbolic_state *state, const struct registers *now,
+                   struct registers *first);

@@ -13,6 +13,8 @@
 #define FINGERPRINT_BYTES 32
 /* How much stack is searched for a return address that a step would skip. */
 #define MAX_SEARCHED_BYTES (256UL << 10)
+#define MAX_SEARCHES_FOR_START 2
+#define MAX_CANDIDATE_STARTS 8
 
 enum answer {
     NOT_ASKED,
@@ -24,7 +26,9 @@ enum answer {
 struct finding {
     struct ways_out ways;
     enum answer owns_frame_pointer;
-    uint64_t function; /* A start from which it is known to be reached, or 0. */
+    bool knows_start;
+    struct symbolic_state since_start; /* What its function has done on the way to it. */
+    unsigned searches_for_start;
 };
 
 struct tableless {
@@ -65,12 +69,13 @@ void tableless_free(struct tableless *tableless)
     free(tableless);
 }
 
-/* A JIT reuses addresses without notice, so the code there is part of the key. */
-static struct finding *finding_at(struct tableless *tableless, uint64_t pc)
+/* A JIT reuses addresses without notice, so the code there is part of the key. So is `is_return`,
+ * as one function may end in a call and the next start right after it. */
+static struct finding *finding_at(struct tableless *tableless, uint64_t pc, bool is_return)
 {
     uint8_t code[FINGERPRINT_BYTES] = {0};
     guest_read(pc, code, sizeof(code));
-    uint64_t key = XXH3_64bits_withSeed(code, sizeof(code), pc);
+    uint64_t key = XXH3_64bits_withSeed(code, sizeof(code), 2 * pc + is_return);
     struct finding *finding = (struct finding *)map_get(&tableless->findings, key);
     if (!finding) {
         if (tableless->findings.count == MAX_FINDINGS)
@@ -101,14 +106,12 @@ static enum step go_along(const struct attempt *attempt, const struct way_out *w
     return rule ? rule_apply(attempt->tableless->book, rule, caller) : STEP_FAILED;
 }
 
-static bool is_called_from(const struct attempt *attempt, uint64_t return_address)
+static bool arrive(const struct attempt *attempt, const struct registers *caller)
 {
-    uint64_t function = callee_before(return_address);
-    struct symbolic_state state;
-    if (function && function != attempt->finding->function &&
-        lookahead_reaches(attempt->tableless->sites, function, attempt->registers->rip, &state))
-        attempt->finding->function = function;
-    return function && function == attempt->finding->function;
+    if (caller->rsp <= attempt->registers->rsp || !is_return_address(caller->rip))
+        return false;
+    *attempt->registers = *caller;
+    return true;
 }
 
 /* A way that runs past a call which never returns, and on through the next function, takes a word
@@ -117,8 +120,7 @@ static bool may_have_strayed(const struct attempt *attempt, const struct way_out
                              const struct registers *caller)
 {
     return (attempt->is_return || way->passes_call) &&
-           way->state.registers[GUEST_RSP].base == GUEST_RSP &&
-           caller->rsp % STACK_ALIGNMENT != 0 && !is_called_from(attempt, caller->rip);
+           way->state.registers[GUEST_RSP].base == GUEST_RSP && caller->rsp % STACK_ALIGNMENT != 0;
 }
 
 static bool take_way_out(const struct attempt *attempt, bool by_indirect_jump)
@@ -128,11 +130,8 @@ static bool take_way_out(const struct attempt *attempt, bool by_indirect_jump)
         struct registers caller;
         if ((way->kind == WAY_INDIRECT_JUMP) == by_indirect_jump &&
             go_along(attempt, way, &caller) == STEP_TO_CALLER &&
-            caller.rsp > attempt->registers->rsp && is_return_address(caller.rip) &&
-            !may_have_strayed(attempt, way, &caller)) {
-            *attempt->registers = caller;
+            !may_have_strayed(attempt, way, &caller) && arrive(attempt, &caller))
             return true;
-        }
     }
     return false;
 }
@@ -156,15 +155,60 @@ static bool owns_frame_pointer(const struct attempt *attempt)
     return finding->owns_frame_pointer == YES;
 }
 
-static bool follow_frame_pointer(struct registers *registers)
+/* Looks up the stack for the call that made this frame: one from whose target the code gets here
+ * with just this much stack in use. */
+static bool find_start_on_stack(const struct attempt *attempt)
 {
-    struct registers caller = *registers;
-    caller.rsp = registers->rbp + WORD_BYTES;
-    if (registers->rbp < registers->rsp || !guest_read(registers->rbp, &caller.rbp, WORD_BYTES) ||
-        pop_return_address(&caller) != STEP_TO_CALLER || !is_return_address(caller.rip))
-        return false;
-    *registers = caller;
-    return true;
+    const struct registers *registers = attempt->registers;
+    struct symbolic_state *state = &attempt->finding->since_start;
+    unsigned candidates = 0;
+    uint64_t last_slot = registers->rsp + MAX_SEARCHED_BYTES;
+    if (owns_frame_pointer(attempt) && registers->rbp < last_slot)
+        last_slot = registers->rbp + WORD_BYTES;
+    for (uint64_t slot = registers->rsp; slot <= last_slot; slot += WORD_BYTES) {
+        uint64_t word;
+        if (!guest_read(slot, &word, sizeof(word)) || candidates == MAX_CANDIDATE_STARTS)
+            break;
+        uint64_t start = is_executable(word) ? callee_before(word) : 0;
+        if (!start)
+            continue;
+        candidates++;
+        struct registers first;
+        if (lookahead_reaches(attempt->tableless->sites, start, registers->rip, state) &&
+            symbolic_undo(state, registers, &first) && first.rsp == slot)
+            return true;
+    }
+    return false;
+}
+
+static bool find_start_by_symbol(const struct attempt *attempt)
+{
+    struct sites *sites = attempt->tableless->sites;
+    uint64_t pc = attempt->registers->rip;
+    uint64_t start = sites_function_start(sites, pc, attempt->is_return);
+    return start && lookahead_reaches(sites, start, pc, &attempt->finding->since_start);
+}
+
+static bool undo_function_so_far(const struct attempt *attempt)
+{
+    struct finding *finding = attempt->finding;
+    if (!finding->knows_start && finding->searches_for_start < MAX_SEARCHES_FOR_START) {
+        finding->searches_for_start++;
+        finding->knows_start = find_start_by_symbol(attempt) || find_start_on_stack(attempt);
+    }
+    struct registers caller;
+    return finding->knows_start &&
+           symbolic_undo(&finding->since_start, attempt->registers, &caller) &&
+           pop_return_address(&caller) == STEP_TO_CALLER && arrive(attempt, &caller);
+}
+
+static bool follow_frame_pointer(const struct attempt *attempt)
+{
+    struct registers caller = *attempt->registers;
+    caller.rsp = caller.rbp + WORD_BYTES;
+    return caller.rbp >= attempt->registers->rsp &&
+           guest_read(caller.rbp, &caller.rbp, WORD_BYTES) &&
+           pop_return_address(&caller) == STEP_TO_CALLER && arrive(attempt, &caller);
 }
 
 /* If so, no caller can be hiding below the frame that rbp points at. */
@@ -219,33 +263,28 @@ static bool is_new_thread(const struct attempt *attempt)
 }
 
 /* A call to a bad address has pushed its return address and nothing else. */
-static enum step leave_bad_address(struct registers *registers)
+static bool leave_bad_address(const struct attempt *attempt)
 {
-    struct registers caller = *registers;
-    if (pop_return_address(&caller) != STEP_TO_CALLER || !is_return_address(caller.rip))
-        return STEP_FAILED;
-    *registers = caller;
-    return STEP_TO_CALLER;
+    struct registers caller = *attempt->registers;
+    return pop_return_address(&caller) == STEP_TO_CALLER && arrive(attempt, &caller);
 }
 
 enum step tableless_step(struct tableless *tableless, struct registers *registers, bool is_return)
 {
+    struct attempt attempt = {tableless, NULL, registers, is_return};
     if (!is_return && !is_executable(registers->rip))
-        return leave_bad_address(registers);
-    struct attempt attempt = {tableless, finding_at(tableless, registers->rip), registers,
-                              is_return};
-    /* From the strongest evidence to the weakest. */
+        return leave_bad_address(&attempt) ? STEP_TO_CALLER : STEP_FAILED;
+    attempt.finding = finding_at(tableless, registers->rip, is_return);
     if (is_new_thread(&attempt))
         return STEP_OUTERMOST;
-    if (take_way_out(&attempt, false))
-        return STEP_TO_CALLER;
-    if (owns_frame_pointer(&attempt) && follow_frame_pointer(registers))
-        return STEP_TO_CALLER;
-    if (take_way_out(&attempt, true))
+    /* From the strongest evidence to the weakest. */
+    if (take_way_out(&attempt, false) || undo_function_so_far(&attempt) ||
+        (owns_frame_pointer(&attempt) && follow_frame_pointer(&attempt)) ||
+        take_way_out(&attempt, true))
         return STEP_TO_CALLER;
     if (is_first_on_initial_stack(&attempt) || is_marked_outermost(&attempt))
         return STEP_OUTERMOST;
-    if (is_clear_up_to_frame_pointer(registers) && follow_frame_pointer(registers))
+    if (is_clear_up_to_frame_pointer(registers) && follow_frame_pointer(&attempt))
         return STEP_TO_CALLER;
     return STEP_FAILED;
 }

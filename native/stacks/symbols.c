@@ -1,4 +1,4 @@
-#include "stacks/names/symbols.h"
+#include "stacks/symbols.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -20,9 +20,9 @@ static bool has_obsolete_version(const char *name, Elf_Data *versions, int index
 }
 
 static void add_symbol(struct symbols *symbols, struct elf_file *file, const Elf64_Sym *entry,
-                       const char *name, bool is_obsolete)
+                       const char *name, enum audience audience)
 {
-    int type = ELF64_ST_TYPE(entry->st_info), binding = ELF64_ST_BIND(entry->st_info);
+    int type = ELF64_ST_TYPE(entry->st_info);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
         return;
     Elf64_Shdr section = elf_section_header(elf_getscn(file->elf, entry->st_shndx));
@@ -35,9 +35,8 @@ static void add_symbol(struct symbols *symbols, struct elf_file *file, const Elf
             entry->st_size ? entry->st_value + entry->st_size : section.sh_addr + section.sh_size,
         .has_size = entry->st_size != 0,
         .is_label = type == STT_NOTYPE,
-        .is_weak = binding == STB_WEAK,
-        .is_private = binding == STB_LOCAL || is_obsolete ||
-                      ELF64_ST_VISIBILITY(entry->st_other) == STV_HIDDEN,
+        .is_weak = ELF64_ST_BIND(entry->st_info) == STB_WEAK,
+        .audience = audience,
     };
     ARRAY_PUSH(&symbols->all, symbol);
 }
@@ -48,14 +47,21 @@ static void add_table(struct symbols *symbols, struct elf_file *file, Elf_Scn *t
     Elf_Data *entries = elf_file_section_data(file, table);
     if (!entries || !elf_file_load_section(file, elf_getscn(file->elf, header.sh_link)))
         return;
-    Elf_Data *versions = NULL;
-    if (header.sh_type == SHT_DYNSYM)
-        versions = elf_file_section_data(file, elf_file_section(file, ".gnu.version"));
+    bool is_dynamic = header.sh_type == SHT_DYNSYM;
+    Elf_Data *versions =
+        is_dynamic ? elf_file_section_data(file, elf_file_section(file, ".gnu.version")) : NULL;
+    /* The linker lists the global symbols that it made local under a file without a name. */
+    bool were_global = false;
     Elf64_Sym entry;
     for (int index = 0; gelf_getsym(entries, index, &entry); index++) {
-        const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
-        if (name)
-            add_symbol(symbols, file, &entry, name, has_obsolete_version(name, versions, index));
+        const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name) ?: "";
+        if (ELF64_ST_TYPE(entry.st_info) == STT_FILE)
+            were_global = !name[0];
+        bool is_static = ELF64_ST_BIND(entry.st_info) == STB_LOCAL && !were_global;
+        enum audience audience = is_dynamic ? FOR_ALL : FOR_MODULE;
+        if (is_static || has_obsolete_version(name, versions, index))
+            audience = FOR_FEW;
+        add_symbol(symbols, file, &entry, name, audience);
     }
 }
 
@@ -137,7 +143,7 @@ static bool is_better(const struct symbol *a, const struct symbol *b, const char
     /* In order of weight; the lower value wins. */
     const size_t criteria[][2] = {
         {a->is_label, b->is_label},
-        {a->is_private, b->is_private},
+        {a->audience, b->audience},
         {strspn(a->name, "_"), strspn(b->name, "_")},
         {!is_declared_as(a, declared), !is_declared_as(b, declared)},
         {a->is_weak, b->is_weak},

@@ -5,13 +5,19 @@
 #include "stacks/elf_file.h"
 #include "stacks/ranges.h"
 
+enum audience {
+    FOR_ALL, /* Exported. */
+    FOR_MODULE,
+    FOR_FEW, /* Static, or of an obsolete version. */
+};
+
 struct symbol {
     const char *name; /* As in the file, which must stay open. */
     uint64_t start, end;
     bool has_size; /* If not, `end` is the next symbol or the end of the section. */
     bool is_label; /* It is not declared to be a function. */
     bool is_weak;
-    bool is_private; /* Local, hidden or of an obsolete version. */
+    enum audience audience;
 };
 
 /* A zeroed one is empty. Add the files, index once, then look up. */

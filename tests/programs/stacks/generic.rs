@@ -1,0 +1,30 @@
+//! A method, a generic function and an inlined call.
+use std::hint::black_box;
+
+mod shapes {
+    pub struct Square(pub u64);
+
+    impl Square {
+        #[inline(never)]
+        pub fn measure(&self) -> u64 {
+            super::black_box(super::repeat::<u32>(self.0)) + 1
+        }
+    }
+}
+
+#[inline(always)]
+fn spin(mut rounds: u64) -> u64 {
+    while rounds > 1 {
+        rounds = black_box(rounds) - 1;
+    }
+    rounds
+}
+
+#[inline(never)]
+fn repeat<T>(rounds: u64) -> u64 {
+    spin(rounds) + std::mem::size_of::<T>() as u64
+}
+
+fn main() {
+    black_box(shapes::Square(black_box(1_000_000)).measure());
+}

@@ -1,0 +1,65 @@
+"""Sampled stacks equal GDB's own backtrace, under the rules for names in docs/stacks.md."""
+
+import json
+import random
+import re
+
+import harness
+import pytest
+
+TIME_COUNT = 200
+
+
+def without_parameters(name):
+    """GDB keeps them where it has only a symbol, or cannot parse the name."""
+    name, stub = re.fullmatch(r"(.*?)(@plt)?", name).groups("")
+    name = re.sub(r"( \[clone [^]]*\])+$|(\.(cold|part|isra|constprop)(\.\d+)?)+$", "", name)
+    bare = re.sub(r"\)( const)?( &&?)?$", ")", name)
+    if bare.endswith(")") and not bare.endswith("operator()"):
+        depth = 0
+        for index in reversed(range(len(bare))):
+            depth += {")": 1, "(": -1}.get(bare[index], 0)
+            if depth == 0:
+                return bare[:index] + stub
+    return name + stub
+
+
+def is_same_function(shown, ours, aliases):
+    if shown == "??":
+        return "+0x" in ours or ours.endswith("@plt")
+    if shown.startswith("*ABS*"):
+        return ours.endswith("@plt")
+    shown = without_parameters(shown)
+    # With only a symbol, GDB also shows the return type of a template.
+    if shown == ours or (shown.endswith(" " + ours) and ours.endswith((">", ">@plt"))):
+        return True
+    return shown.removeprefix("__GI_") == ours or any({shown, ours} <= names for names in aliases)
+
+
+def without_junk(frames):
+    """GDB goes on past the loader's entry point."""
+    entries = [index for index, name in enumerate(frames) if name in ("_start", "_dl_start_user")]
+    return frames[entries[-1] :] if entries else frames
+
+
+def differences(recording, times, folder):
+    harness.gdb(
+        f"source {harness.TESTS}/programs/stacks/backtraces.py",
+        f"uload {recording}",
+        f"python compare({times}, {str(folder / 'result')!r})",
+    )
+    result = json.loads((folder / "result").read_text())
+    aliases = [set(names) for names in result["aliases"]]
+    assert len(result["pairs"]) == len(times)
+    for time, shown, ours in result["pairs"]:
+        shown = without_junk(shown)
+        same = [is_same_function(*pair, aliases) for pair in zip(shown, ours)]
+        if len(shown) != len(ours) or not all(same):
+            yield time, shown, ours
+
+
+@pytest.mark.parametrize("source", ["varied.c", "varied.cc"])
+def test_stacks_equal_gdbs_backtrace(recorded, tmp_path, source):
+    recording = recorded(harness.build(f"programs/stacks/{source}"))
+    times = sorted(random.Random(1).sample(range(1, harness.blocks(recording) + 1), TIME_COUNT))
+    assert list(differences(recording, times, tmp_path)) == []
