@@ -307,7 +307,6 @@ def test_ctrl_c_keeps_what_was_recorded(arguments):
         gdb.expect("hello terminal")
         time.sleep(0.1)
         assert "#0 " in gdb.interrupt()
-        gdb.ask("break printf if 0")
         assert "main" in gdb.ask("ugo time 1,000,000")
         assert int(gdb.ask("output turns").split()[-1]) > 0
 

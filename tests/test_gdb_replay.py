@@ -83,7 +83,8 @@ def test_source_steps_work_in_both_directions(recorded):
         ("reverse-continue", "square (number=3)"),
         ("reverse-continue", "square (number=2)"),
         ("delete", ""),
-        ("advance finished", "finished ()"),
+        ("tbreak finished", ""),
+        ("continue", "finished ()"),
         ("reverse-finish", "finished();"),
         ("reverse-next", "close(-1);"),
         ("reverse-step", "own_variable = 42;"),
@@ -195,15 +196,16 @@ def test_breakpoints_are_hit_in_every_thread_in_both_directions(relay):
 
 
 def test_steps_stay_in_their_thread(relay):
-    lap = ["next"] * 4
+    """A lap of one thread holds a lap of each of the others."""
+    look = "print {own_number, (long) legs}"
     printed = in_recording(
         relay,
-        *("tbreak run_leg if legs == 3", "continue", "finish", "next", *lap),
-        *("print own_number", "print legs"),
-        *("stepi 600", "print own_number", "info time", "reverse-stepi 300", "print own_number"),
+        *("tbreak run_leg if legs == 3", "continue", "finish", look, "next 4", look),
+        *("reverse-next 4", look, "thread 3", "stepi", look, "thread 2", "reverse-stepi", look),
     )
-    assert values(printed)[0::2] == ["100", "100"] and values(printed)[3] == "100"
-    assert values(printed)[1] in ("4", "7")
+    seen = values(printed)
+    assert seen[:3] == ["{100, 4}", "{100, 7}", "{100, 4}"]
+    assert seen[3].startswith("{101, ") and seen[4].startswith("{100, ")
 
 
 def test_ugo_from_a_breakpoint_selects_the_running_thread(relay):

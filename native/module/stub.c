@@ -81,13 +81,13 @@ static PyObject *libraries_changed(PyObject *self, PyObject *unused __attribute_
     return stub ? PyBool_FromLong(stub_libraries_changed(stub)) : NULL;
 }
 
-static PyObject *set_stepping_thread(PyObject *self, PyObject *arguments)
+static PyObject *prepare_to_resume(PyObject *self, PyObject *arguments)
 {
     struct stub *stub = stub_of(self);
     int tid;
     if (!stub || !PyArg_ParseTuple(arguments, "i", &tid))
         return NULL;
-    stub_set_stepping_thread(stub, tid);
+    stub_prepare_to_resume(stub, tid);
     Py_RETURN_NONE;
 }
 
@@ -119,7 +119,7 @@ bool add_stub(PyObject *module)
         {"paths", paths, METH_NOARGS, NULL},
         {"state", state, METH_NOARGS, NULL},
         {"libraries_changed", libraries_changed, METH_NOARGS, NULL},
-        {"set_stepping_thread", set_stepping_thread, METH_VARARGS, NULL},
+        {"prepare_to_resume", prepare_to_resume, METH_VARARGS, NULL},
         {"arm_jump", arm_jump, METH_VARARGS, NULL},
         {"finish_jump", finish_jump, METH_NOARGS, NULL},
         {0},

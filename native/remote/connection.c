@@ -94,13 +94,21 @@ static void send_bytes(const struct connection *connection, const char *bytes, s
     }
 }
 
+/* Ctrl-C can come between the many short runs of one command, as at a conditional breakpoint. */
+static enum packet_event take_byte(struct connection *connection)
+{
+    uint8_t byte = connection->input[connection->input_used++];
+    if (byte == PACKET_INTERRUPT_BYTE && connection->reader.state == READER_BETWEEN)
+        connection->interrupt_pending = true;
+    return packet_take_byte(&connection->reader, byte);
+}
+
 const char *connection_receive(struct connection *connection)
 {
     if (connection->socket < 0 && !accept_gdb(connection))
         return NULL;
     while (await_input(connection, FOR_EVER) == READY) {
-        enum packet_event event =
-            packet_take_byte(&connection->reader, connection->input[connection->input_used++]);
+        enum packet_event event = take_byte(connection);
         if (event != PACKET_PENDING && connection->acknowledges)
             send_bytes(connection, event == PACKET_READY ? "+" : "-", 1);
         if (event == PACKET_READY)
@@ -124,13 +132,9 @@ void connection_send(struct connection *connection, const void *data, size_t siz
 bool connection_interrupted(struct connection *connection)
 {
     enum readiness readiness;
-    /* Ctrl-C is left unread, so that the answer holds until the next packet. */
-    while ((readiness = await_input(connection, 0)) == READY) {
-        if (connection->input[connection->input_used] == PACKET_INTERRUPT_BYTE)
-            return true;
-        connection->input_used++;
-    }
-    return readiness == ENDED;
+    while ((readiness = await_input(connection, 0)) == READY)
+        take_byte(connection);
+    return connection->interrupt_pending || readiness == ENDED;
 }
 
 void connection_end(struct connection *connection)

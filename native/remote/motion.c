@@ -39,6 +39,7 @@ static struct error *run_until(struct motion *motion, const struct resumption *h
 {
     for (;;) {
         enum replay_stop stop;
+        TRY(check_interrupt(motion));
         TRY(timeline_run(motion->timeline, limit, &motion->breakpoints, &stop));
         if (stop != STOP_BREAKPOINT) {
             *halt = stop == STOP_END ? HALT_END : HALT_STEPPED;
@@ -48,7 +49,6 @@ static struct error *run_until(struct motion *motion, const struct resumption *h
             *halt = HALT_BREAKPOINT;
             return NULL;
         }
-        TRY(check_interrupt(motion));
     }
 }
 
@@ -131,7 +131,6 @@ static struct error *find_last_hit(struct motion *motion, const struct resumptio
     while (halt != HALT_END && position_before(now(motion), to)) {
         if (halt == HALT_BREAKPOINT)
             *hit = now(motion);
-        TRY(check_interrupt(motion));
         TRY(run_until(motion, how, to, &halt));
     }
     return NULL;
@@ -178,6 +177,8 @@ static struct error *step_backwards(struct motion *motion, const struct resumpti
         *halt = HALT_START;
         return NULL;
     }
+    if (how->alone && time + 1 < start.time && !motion->detour_origin.time)
+        motion->detour_origin = start;
     bool found = false;
     if (!how->alone && time < start.time)
         TRY(return_to_breakpoint(motion, how, time + 1, &found));
@@ -187,6 +188,9 @@ static struct error *step_backwards(struct motion *motion, const struct resumpti
 
 struct error *motion_backwards(struct motion *motion, const struct resumption *how, enum halt *halt)
 {
+    TRY(check_interrupt(motion));
+    if (!how->alone && motion->detour_origin.time)
+        TRY(timeline_go(motion->timeline, TAKE(motion->detour_origin, (struct position){0})));
     if (how->step)
         return step_backwards(motion, how, halt);
     bool found;

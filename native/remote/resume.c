@@ -107,6 +107,9 @@ void resume_target(struct target *target, struct resumption how, bool backwards,
     struct stop stop =
         target->jump_state == JUMP_NONE ? move(target, &how, backwards) : jump(target, &how);
 
+    if (stop.signal == GDB_SIGINT || target->jump_error)
+        target->connection.interrupt_pending = false;
+
     /* GDB fails an assertion if it hears of a thread that it has not let run. */
     if (how.alone)
         stop.tid = how.tid;

@@ -149,10 +149,12 @@ bool stub_libraries_changed(struct stub *stub)
     return !target->libraries.bytes || strcmp(current.bytes, target->libraries.bytes) != 0;
 }
 
-void stub_set_stepping_thread(struct stub *stub, int32_t tid)
+void stub_prepare_to_resume(struct stub *stub, int32_t tid)
 {
     LOCK_FOR_SCOPE(stub);
     stub->target.stepping_tid = tid;
+    stub->target.motion.detour_origin = (struct position){0};
+    stub->target.connection.interrupt_pending = false;
 }
 
 void stub_arm_jump(struct stub *stub, struct position target)

@@ -35,8 +35,9 @@ const char *stub_loader(const struct stub *stub);
 struct client_state stub_state(struct stub *stub);
 /* Whether the libraries have changed since GDB last read their list. */
 bool stub_libraries_changed(struct stub *stub);
-/* The protocol does not say which thread a step backwards is for. */
-void stub_set_stepping_thread(struct stub *stub, int32_t tid);
+/* For when a command starts to run the process. The protocol does not say which thread a step
+ * backwards is for, or that a Ctrl-C came too late for the command before. */
+void stub_prepare_to_resume(struct stub *stub, int32_t tid);
 
 void stub_arm_jump(struct stub *stub, struct position target);
 /* Disarms, and gives the jump's error. After an interruption the process is somewhere on the way;

@@ -8,6 +8,7 @@ import shlex
 import signal
 import subprocess
 import termios
+import time
 from pathlib import Path
 from typing import Iterator
 
@@ -21,6 +22,7 @@ LAUNCHER = Path(usample.__file__).resolve().parents[4] / "bin" / "usample"
 
 GRACE_SECONDS = 1.0
 REPEAT_SECONDS = 0.2
+POLL_SECONDS = 0.01
 
 
 def _environment() -> dict[str, str]:
@@ -102,6 +104,8 @@ def record(program: str, recording: str) -> None:
             cwd=directory,
         )
         try:
-            recorder.wait()
+            # GDB's handler of SIGINT would restart a wait that had no limit.
+            while recorder.poll() is None:
+                time.sleep(POLL_SECONDS)
         except KeyboardInterrupt:
             _end_recording(recorder)

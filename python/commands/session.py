@@ -19,11 +19,11 @@ from .declaration import note, quoted
 from .scratch import Scratch
 from .settings import (
     Overrides,
+    ProgramChanger,
     breakpoints_suspended,
     is_watchpoint,
     quietly,
     run_unannounced,
-    set_program,
 )
 
 SETTINGS = {
@@ -99,6 +99,7 @@ class Loaded:
     def __init__(self) -> None:
         self.session: Session | None = None
         self._overrides = Overrides()
+        self._programs = ProgramChanger()
         self._own_program: str | None = None
         self._exiting = False
         gdb.events.stop.connect(self._on_stop)
@@ -157,7 +158,7 @@ class Loaded:
             self._overrides.assign(name, value)
         with contextlib.suppress(RuntimeError):  # GDB may have been built without Guile.
             self._overrides.assign("auto-load guile-scripts", False)
-        set_program(quoted(session.program))
+        self._programs.change(quoted(session.program))
         self._overrides.assign("sysroot", session.sysroot)
         self._overrides.assign("solib-search-path", os.path.dirname(session.loader or ""))
         run_unannounced(f"target remote {session.socket}")
@@ -172,7 +173,8 @@ class Loaded:
     def _give_back(self, program: str | None) -> None:
         quietly("nosharedlibrary")
         self._overrides.restore()
-        set_program(quoted(program) if program and os.path.exists(program) else "")
+        self._programs.change(quoted(program) if program and os.path.exists(program) else "")
+        self._programs.wake_breakpoints()
 
     def _selected(self) -> Session | None:
         """The session, if it is what GDB's events are about."""
@@ -189,7 +191,7 @@ class Loaded:
     def _on_continue(self, event: object) -> None:
         session = self._selected()
         if session and gdb.selected_thread():
-            session.stub.set_stepping_thread(gdb.selected_thread().ptid[1])
+            session.stub.prepare_to_resume(gdb.selected_thread().ptid[1])
 
     def _on_exited(self, event: gdb.events.ExitedEvent) -> None:
         """After `kill`, `detach` or `disconnect`, `run` must not start the recorded copy."""

@@ -66,11 +66,21 @@ def breakpoints_suspended() -> Iterator[None]:
                 point.enabled = True
 
 
-def set_program(argument: str) -> None:
-    """Runs `file`, which would disable every breakpoint that the new program has no place for."""
-    enabled = [point for point in gdb.breakpoints() if point.enabled and not is_watchpoint(point)]
-    quietly("nosharedlibrary")
-    quietly(f"file {argument}")
-    for point in enabled:
-        if point.is_valid() and not point.enabled:
-            point.enabled = True
+class ProgramChanger:
+    """GDB disables each breakpoint that has no place in a new program. This brings them back."""
+
+    def __init__(self) -> None:
+        self._dormant: list[gdb.Breakpoint] = []
+
+    def wake_breakpoints(self) -> None:
+        for point in self._dormant:
+            if point.is_valid():
+                point.enabled = True
+        self._dormant = []
+
+    def change(self, file_argument: str) -> None:
+        quietly("nosharedlibrary")
+        self.wake_breakpoints()
+        enabled = [point for point in gdb.breakpoints() if point.enabled]
+        quietly(f"file {file_argument}")
+        self._dormant = [point for point in enabled if point.is_valid() and not point.enabled]
