@@ -254,6 +254,18 @@ static void accepts_set_uid_that_changes_nothing(void **state)
     assert_int_equal(agreed_result("program"), 0);
 }
 
+static void refuses_a_file_that_is_being_written(void **state)
+{
+    (void)state;
+    /* Only from Linux 6.14 can the kernel be asked, with AT_EXECVE_CHECK. */
+    char output[PATH_MAX];
+    if (execute(AT_FDCWD, "missing", 0x10000, output) == -EINVAL)
+        skip();
+    AUTO_CLOSE int writer = open("e", O_WRONLY);
+    assert_true(writer >= 0);
+    assert_int_equal(agreed_result("e"), -ETXTBSY);
+}
+
 /* Beside the test itself, where programs may run. */
 static int enter_new_folder(void **state)
 {
@@ -289,6 +301,7 @@ int main(void)
         cmocka_unit_test(refuses_bad_headers_and_loaders),
         cmocka_unit_test(names_what_the_engine_cannot_run),
         cmocka_unit_test(accepts_set_uid_that_changes_nothing),
+        cmocka_unit_test(refuses_a_file_that_is_being_written),
     };
     return cmocka_run_group_tests(tests, enter_new_folder, remove_folder);
 }

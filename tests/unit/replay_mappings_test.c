@@ -19,7 +19,7 @@
 #define AT(page) (HIGH_WINDOW_START + (page)*PAGE_BYTES)
 #define PAGES(count) ((count)*PAGE_BYTES)
 #define EFFECT_OF(kind_name, member, ...) \
-    (&(struct record){.kind = RECORD_##kind_name, .member = {__VA_ARGS__}})
+    (&(struct record){.kind = RECORD_##kind_name, .member = {.address = __VA_ARGS__}})
 
 /* It has one blob: a page and a half of 'b'. */
 static struct log *recording;

@@ -26,34 +26,47 @@ enum consequence {
     PUNCHES_HOLE,
 };
 
-static const struct {
-    enum consequence consequence;
-    unsigned sets, clears;
-} advices[] = {
-    [MADV_NORMAL] = {HARMLESS},
-    [MADV_RANDOM] = {HARMLESS},
-    [MADV_SEQUENTIAL] = {HARMLESS},
-    [MADV_WILLNEED] = {HARMLESS},
-    [MADV_DONTNEED] = {DISCARDS},
-    [MADV_FREE] = {DISCARDS},
-    [MADV_REMOVE] = {PUNCHES_HOLE},
-    [MADV_DONTFORK] = {HARMLESS, .sets = MAPPING_DONT_FORK},
-    [MADV_DOFORK] = {HARMLESS, .clears = MAPPING_DONT_FORK},
-    [MADV_MERGEABLE] = {HARMLESS},
-    [MADV_UNMERGEABLE] = {HARMLESS},
-    [MADV_HUGEPAGE] = {HARMLESS},
-    [MADV_NOHUGEPAGE] = {HARMLESS},
-    [MADV_DONTDUMP] = {HARMLESS},
-    [MADV_DODUMP] = {HARMLESS},
-    [MADV_WIPEONFORK] = {HARMLESS, .sets = MAPPING_WIPE_ON_FORK},
-    [MADV_KEEPONFORK] = {HARMLESS, .clears = MAPPING_WIPE_ON_FORK},
-    [MADV_COLD] = {HARMLESS},
-    [MADV_PAGEOUT] = {HARMLESS},
-    [MADV_POPULATE_READ] = {HARMLESS},
-    [MADV_POPULATE_WRITE] = {NEEDS_PROTECTION},
-    [MADV_DONTNEED_LOCKED] = {DISCARDS},
-    [MADV_COLLAPSE] = {HARMLESS},
+static const enum consequence consequences[] = {
+    [MADV_DONTNEED] = DISCARDS,
+    [MADV_DONTNEED_LOCKED] = DISCARDS,
+    [MADV_FREE] = DISCARDS,
+    [MADV_REMOVE] = PUNCHES_HOLE,
+    [MADV_POPULATE_WRITE] = NEEDS_PROTECTION,
+    [MADV_NORMAL] = HARMLESS,
+    [MADV_RANDOM] = HARMLESS,
+    [MADV_SEQUENTIAL] = HARMLESS,
+    [MADV_WILLNEED] = HARMLESS,
+    [MADV_DONTFORK] = HARMLESS,
+    [MADV_DOFORK] = HARMLESS,
+    [MADV_MERGEABLE] = HARMLESS,
+    [MADV_UNMERGEABLE] = HARMLESS,
+    [MADV_HUGEPAGE] = HARMLESS,
+    [MADV_NOHUGEPAGE] = HARMLESS,
+    [MADV_DONTDUMP] = HARMLESS,
+    [MADV_DODUMP] = HARMLESS,
+    [MADV_WIPEONFORK] = HARMLESS,
+    [MADV_KEEPONFORK] = HARMLESS,
+    [MADV_COLD] = HARMLESS,
+    [MADV_PAGEOUT] = HARMLESS,
+    [MADV_POPULATE_READ] = HARMLESS,
+    [MADV_COLLAPSE] = HARMLESS,
 };
+
+static unsigned flags_after(unsigned flags, unsigned advice)
+{
+    switch (advice) {
+    case MADV_DONTFORK:
+        return flags | MAPPING_DONT_FORK;
+    case MADV_DOFORK:
+        return flags & ~MAPPING_DONT_FORK;
+    case MADV_WIPEONFORK:
+        return flags | MAPPING_WIPE_ON_FORK;
+    case MADV_KEEPONFORK:
+        return flags & ~MAPPING_WIPE_ON_FORK;
+    default:
+        return flags;
+    }
+}
 
 static void log_discard(const struct mapping *part)
 {
@@ -67,7 +80,7 @@ static void log_discard(const struct mapping *part)
 
 static int advise_part(struct mapping *part, unsigned advice)
 {
-    enum consequence consequence = advices[advice].consequence;
+    enum consequence consequence = consequences[advice];
     uint64_t length = part->end - part->start;
     /* MADV_FREE lets the kernel discard the pages whenever it likes. Now is a time that the log
      * can hold. */
@@ -86,7 +99,7 @@ static int advise_part(struct mapping *part, unsigned advice)
         log_discard(part);
     else if (consequence == PUNCHES_HOLE)
         object_punched(part);
-    unsigned flags = (part->flags | advices[advice].sets) & ~advices[advice].clears;
+    unsigned flags = flags_after(part->flags, advice);
     if (flags != part->flags) {
         part->flags = flags;
         space_add(part);
@@ -98,7 +111,7 @@ int64_t record_madvise(const struct syscall *call)
 {
     uint64_t start = call->arguments[0], length = PAGE_UP(call->arguments[1]);
     unsigned advice = call->arguments[2];
-    if (advice >= COUNT_OF(advices) || advices[advice].consequence == UNKNOWN)
+    if (advice >= COUNT_OF(consequences) || consequences[advice] == UNKNOWN)
         return -EINVAL;
     if (start % PAGE_BYTES != 0 || length < call->arguments[1] || start + length < start)
         return -EINVAL;
