@@ -277,6 +277,8 @@ int main(int count, char **words)
     CHECK(shared != MAP_FAILED);
     if (words[1][1] == 'u')
         CHECK(munmap(shared, PAGE) == 0);
+    if (strchr(words[1], 'p'))
+        CHECK_EQUAL(pwrite(open("shared", O_WRONLY), "p", 1, 0), 1);
     SAY("mapped\n");
     return count > 2 ? system(words[2]) : getchar() != EOF;
 }
@@ -308,3 +310,27 @@ def test_memory_shared_with_an_outside_writer_is_a_warning(tmp_path, outsider, w
         assert other.stdout.readline() == "mapped\n"
         result = harness.record(recording, program, "r", cwd=tmp_path)
     assert warns_of_sharing(recording, result) == warns
+
+
+@pytest.mark.parametrize(
+    "mapper, command, warns",
+    [
+        ("r", "echo x 1<>shared", True),
+        ("w", "echo x 1<>shared", True),
+        ("ru", "echo x 1<>shared; /bin/true", False),
+        ("rp", ":", False),
+        ("rup", ":", False),
+    ],
+)
+def test_a_write_by_another_process_is_a_warning(tmp_path, mapper, command, warns):
+    program, recording = harness.build_text("sharing.c", SHARING), tmp_path / "out.urec"
+    (tmp_path / "shared").write_bytes(bytes(4096))
+    result = harness.record(recording, program, mapper, command, cwd=tmp_path)
+    assert warns_of_sharing(recording, result) == warns
+
+
+def test_a_write_after_the_mappers_end_is_no_warning(tmp_path):
+    program = harness.build_text("sharing.c", SHARING)
+    (tmp_path / "shared").write_bytes(bytes(4096))
+    command = f"{program} w; echo x 1<>shared; " * 10
+    assert harness.record(tmp_path / "out.urec", "sh", "-c", command, cwd=tmp_path).stderr == ""

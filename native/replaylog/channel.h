@@ -28,6 +28,7 @@ enum request_kind {
     REQUEST_DRAIN,
     REQUEST_STORE, /* Brings the file, as does the next. */
     REQUEST_SHARE,
+    REQUEST_WRITE_SHARED,
     REQUEST_WARN,
     REQUEST_ABANDON,
 };
@@ -51,6 +52,9 @@ struct request {
         struct {
             uint32_t writable;
         } share;
+        struct {
+            uint64_t device, inode;
+        } file;
     };
 };
 

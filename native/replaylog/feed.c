@@ -244,6 +244,13 @@ void feed_share_file(struct feed *feed, int fd, bool writable)
     ask(feed, (struct request){.kind = REQUEST_SHARE, .share = {writable}}, fd);
 }
 
+void feed_write_shared_file(struct feed *feed, uint64_t device, uint64_t inode)
+{
+    struct request request = {.kind = REQUEST_WRITE_SHARED, .file = {device, inode}};
+    if (feed->ring)
+        send_request(feed->socket, request, NULL, 0, -1);
+}
+
 void feed_warn(struct feed *feed, const char *text)
 {
     if (feed->ring)

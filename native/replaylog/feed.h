@@ -52,6 +52,8 @@ struct feed_blob feed_store_file(struct feed *feed, int fd, uint64_t offset, uin
 /* Says that this process has a shared mapping of the file, so that the supervisor can warn if
  * another process can write it. */
 void feed_share_file(struct feed *feed, int fd, bool writable);
+/* Says that it changes such a file by its own calls, which are then not taken for another's. */
+void feed_write_shared_file(struct feed *feed, uint64_t device, uint64_t inode);
 
 /* Shown to the user and kept in the recording, once for each distinct text and process. */
 void feed_warn(struct feed *feed, const char *text);

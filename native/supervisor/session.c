@@ -10,10 +10,10 @@ void session_start(struct session *session, const struct output *output, int fro
         .first_warning = first_warning,
         .monotonic_start = clock_now(CLOCK_MONOTONIC),
         .files.notes = &session->notes,
-        .sharing.notes = &session->notes,
     };
     session->writer = log_writer_start(output->fd, clock_now(CLOCK_REALTIME));
     session->notes = (struct notes){.front = front, .writer = session->writer};
+    sharing_start(&session->sharing, &session->notes);
 }
 
 static void report_write_failure(struct session *session, int failure, const char *consequence)

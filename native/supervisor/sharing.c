@@ -1,6 +1,7 @@
 #include "supervisor/sharing.h"
 
 #include <dirent.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "supervisor/files.h"
@@ -23,6 +24,8 @@ struct shared_file {
     char *name;
     bool writable;
     bool is_watched; /* For outsiders. */
+    int watch;       /* In `changes`, if above 0. */
+    bool was_changed, has_own_writes, was_reported;
 };
 
 /* Overlay and btrfs show another device in the maps than in stat. */
@@ -45,12 +48,59 @@ static bool is_still_mapped(const struct shared_file *file)
     return false;
 }
 
-static void warn(struct sharing *sharing, const struct shared_file *file, const char *other)
+/* Changes and ends are heard of in the order in which they happen, so a process that is gone by
+ * now was still running at the change. */
+static bool was_just_mapped(const struct shared_file *file)
 {
+    if (is_still_mapped(file))
+        return true;
+    AUTO_MAPS struct maps maps;
+    return !maps_open(file->pid, &maps) || getc(maps.file) == EOF;
+}
+
+static void warn(struct sharing *sharing, struct shared_file *file, const char *other)
+{
+    file->was_reported = true;
     notes_warn(sharing->notes, file->process,
                "%s is shared memory that %s also maps; what one process writes there is not "
                "recorded for the other, so the replay may diverge",
                file->name, other);
+}
+
+void sharing_start(struct sharing *sharing, struct notes *notes)
+{
+    *sharing = (struct sharing){.notes = notes, .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+}
+
+void sharing_read_changes(struct sharing *sharing)
+{
+    struct inotify_event event;
+    while (read(sharing->changes, &event, sizeof(event)) > 0) {
+        ARRAY_FOR_EACH(file, &sharing->files) {
+            if (file->watch != event.wd || file->watch <= 0)
+                continue;
+            file->watch = 0;
+            if (event.mask & IN_MODIFY && !file->has_own_writes && !file->was_changed)
+                file->was_changed = was_just_mapped(file);
+        }
+    }
+}
+
+void sharing_add_own_write(struct sharing *sharing, uint32_t process, uint64_t device,
+                           uint64_t inode)
+{
+    ARRAY_FOR_EACH(file, &sharing->files)
+        file->has_own_writes |=
+            file->process == process && file->device == device && file->inode == inode;
+}
+
+/* The watch lasts until the first change, so a file that is written often costs nothing. */
+static void watch(struct sharing *sharing, struct shared_file *file, int fd)
+{
+    sharing->has_unseen |= !file->is_watched;
+    file->is_watched = true;
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
+    file->watch = inotify_add_watch(sharing->changes, link, IN_MODIFY | IN_ONESHOT);
 }
 
 void sharing_begin_process(struct sharing *sharing, const struct log_process *process)
@@ -58,16 +108,34 @@ void sharing_begin_process(struct sharing *sharing, const struct log_process *pr
     map_put(&sharing->recorded_pids, process->pid, process->id);
 }
 
+/* The user has only so many watches, and processes that map one file share one. */
+static void release_watch(struct sharing *sharing, int watch)
+{
+    ARRAY_FOR_EACH(file, &sharing->files) {
+        if (file->watch == watch)
+            return;
+    }
+    inotify_rm_watch(sharing->changes, watch);
+}
+
 void sharing_end_process(struct sharing *sharing, const struct log_process *process)
 {
     if (map_get(&sharing->recorded_pids, process->pid) == process->id)
         map_remove(&sharing->recorded_pids, process->pid);
     for (size_t index = sharing->files.count; index-- > 0;) {
-        struct shared_file *file = &sharing->files.items[index];
-        if (file->process != process->id)
+        struct shared_file file = sharing->files.items[index];
+        if (file.process != process->id)
             continue;
-        free(file->name);
-        *file = sharing->files.items[--sharing->files.count];
+        sharing->files.items[index] = sharing->files.items[--sharing->files.count];
+        /* Only now is it certain that no word of its own write is still on the way. */
+        if (file.was_changed && !file.has_own_writes && !file.was_reported)
+            notes_warn(sharing->notes, file.process,
+                       "another process wrote to %s while it was mapped; that is not recorded, so "
+                       "the replay may diverge",
+                       file.name);
+        if (file.watch > 0)
+            release_watch(sharing, file.watch);
+        free(file.name);
     }
 }
 
@@ -93,6 +161,8 @@ void sharing_add(struct sharing *sharing, const struct log_process *process, int
     struct stat status;
     if (fstat(fd, &status) < 0)
         return;
+    /* What happened before this mapping does not concern it. */
+    sharing_read_changes(sharing);
     struct shared_file *file = entry_for(sharing, process, fd, &status);
     file->writable |= writable;
     ARRAY_FOR_EACH(other, &sharing->files) {
@@ -104,10 +174,8 @@ void sharing_add(struct sharing *sharing, const struct log_process *process, int
         }
     }
     bool is_quiet = microseconds_of(status.st_ctim) + QUIET_TIME < clock_now(CLOCK_REALTIME);
-    if (writable || !is_quiet || files_is_in_memory(fd)) {
-        sharing->has_unseen |= !file->is_watched;
-        file->is_watched = true;
-    }
+    if (writable || !is_quiet || files_is_in_memory(fd))
+        watch(sharing, file, fd);
 }
 
 /* A child shows its parent's mappings from before it has announced itself, or until it execs. */

@@ -116,6 +116,9 @@ static void serve_recorded(struct session *session, struct session_process *proc
         notes_warn(&session->notes, process->logged.id, "%s", text);
     } else if (request->kind == REQUEST_ABANDON) {
         session_cut_process(session, process, text);
+    } else if (request->kind == REQUEST_WRITE_SHARED) {
+        sharing_add_own_write(&session->sharing, process->logged.id, request->file.device,
+                              request->file.inode);
     } else if (fd < 0) {
         session_cut_process(session, process, "the recorder ran out of descriptors (ulimit -n)");
     } else if (request->kind == REQUEST_STORE) {
@@ -232,6 +235,8 @@ static void serve_all(struct supervisor *supervisor, int front)
             int socket = events[index].data.fd;
             if (socket == front)
                 hear_front(supervisor, front);
+            else if (socket == supervisor->session.sharing.changes)
+                sharing_read_changes(&supervisor->session.sharing);
             else
                 serve(supervisor, CONNECTION(map_get(&supervisor->connections, socket)));
         }
@@ -266,6 +271,7 @@ enum session_result supervise(const struct output *output, int feed, int front,
     struct supervisor supervisor = {.events = epoll_create1(EPOLL_CLOEXEC)};
     session_start(&supervisor.session, output, front, first_warning);
     watch(&supervisor, front);
+    watch(&supervisor, supervisor.session.sharing.changes);
     add_connection(&supervisor, NULL, feed);
     serve_all(&supervisor, front);
     if (supervisor.connections.count)

@@ -23,6 +23,7 @@ struct file {
     uint32_t elf_blob;
     bool was_written; /* Its mappings' blobs may be out of date. */
     bool was_private, was_shared_writable;
+    bool is_watched; /* The supervisor would take a call that changes it for another process's. */
     /* What the guest has added to the file and cannot have written yet. Empty if in reverse. */
     uint64_t hole_start, hole_end;
 };
@@ -81,6 +82,7 @@ static struct file *enter_file(const struct stat *status)
         *file = fresh;
         ASSERT(tsearch(file, &objects.files, compare_files));
     }
+    fresh.is_watched = file->is_watched;
     *file = fresh;
     map_put(&objects.file_of_object, file->object, (uint64_t)file);
     objects.file_generation++;
@@ -124,8 +126,10 @@ void object_describe_file(struct mapping *mapping, int fd, const struct stat *st
     mapping->blob_offset = blob.offset;
     if (blob.id && blob.is_elf)
         mapping->flags |= MAPPING_ELF;
-    if (mapping->flags & MAPPING_SHARED)
+    if (mapping->flags & MAPPING_SHARED) {
         feed_share_file(journal_feed(), fd, (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR);
+        file->is_watched = true;
+    }
 }
 
 static uint64_t end_offset(const struct mapping *mapping)
@@ -217,9 +221,12 @@ void objects_after_fork(void)
     }
 }
 
+/* For a file that the guest changes by a call. */
 static struct file *mapped_file(int fd, struct stat *status)
 {
     struct file *file = fstat(fd, status) == 0 ? find_file(status) : NULL;
+    if (file && TAKE(file->is_watched, false))
+        feed_write_shared_file(journal_feed(), file->device, file->inode);
     return file && space_first_of_object(file->object) ? file : NULL;
 }
 
