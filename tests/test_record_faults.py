@@ -73,7 +73,8 @@ def test_the_program_survives_the_supervisor(recording):
 def assert_ran_on(result, cause):
     assert result.returncode == 125
     assert result.stdout.endswith("did a\ndid n\ndid f\ndid n\nfinished\n")
-    assert cause in result.stderr and result.stderr.count("\n") == 1
+    (complaint,) = [line for line in result.stderr.splitlines() if "waiting for" not in line]
+    assert cause in complaint
 
 
 def test_a_full_disk_spares_the_program():
