@@ -12,6 +12,7 @@
 #include <linux/random.h>
 #include <linux/serial.h>
 #include <linux/sockios.h>
+#include <linux/vm_sockets.h>
 
 #include "bbcount/guest/memory.h"
 #include "bbcount/kernel/rows.h"
@@ -157,6 +158,7 @@ static const struct request_row requests[] = {
     IOCTL(TUNGETFEATURES,   0, OUT(unsigned))
     IOCTL(TUNSETPERSIST,    0, INT)
     IOCTL(TUNSETOFFLOAD,    0, FLAGS)
+    IOCTL(IOCTL_VM_SOCKETS_GET_LOCAL_CID, 0, OUT(unsigned))
 
     /* Files */
     FILE_IOCTL(FICLONE,         FD)

@@ -207,9 +207,9 @@ static void call_on_datagrams(void)
     CALL(poll, GIVEN(struct pollfd, (int)fd, POLLIN, -1), 1, 1000);
     CALL(ppoll, GIVEN(struct pollfd, (int)fd, POLLIN, -1), 1, GIVEN(struct timespec, 1, 0), 0, 8);
     long set = 1L << fd;
-    CALL(select, fd + 1, GIVEN(long, set | 1L << 63), GIVEN(long, set), GIVEN(long, set),
+    CALL(select, fd + 1, GIVEN(long, set | 1L << 62), GIVEN(long, set), GIVEN(long, set),
          GIVEN(struct timeval, 1, 0));
-    CALL(pselect6, fd + 1, GIVEN(long, set | 1L << 63), GIVEN(long, set), GIVEN(long, set),
+    CALL(pselect6, fd + 1, GIVEN(long, set | 1L << 62), GIVEN(long, set), GIVEN(long, set),
          GIVEN(struct timespec, 1, 0));
 
     CALL(recvfrom, fd, room(), 2, MSG_TRUNC, room(), GIVEN(int, 5));
