@@ -4,30 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "replaylog/channel.h"
+#include "support/descriptor_limit.h"
 #include "support/memory.h"
-
-/* A guest may have used up its descriptors. The feed needs two more, and only for a moment. */
-static struct rlimit lift_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    return limit;
-}
-
-static void restore_descriptor_limit(const struct rlimit *limit)
-{
-    if (limit->rlim_cur < limit->rlim_max)
-        setrlimit(RLIMIT_NOFILE, limit);
-}
-
-#define LIFT_DESCRIPTOR_LIMIT()                                                            \
-    __attribute__((cleanup(restore_descriptor_limit), unused)) struct rlimit guest_limit = \
-        lift_descriptor_limit()
 
 static bool send_request(int socket, struct request request, const char *text, size_t size, int fd)
 {

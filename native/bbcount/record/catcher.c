@@ -52,10 +52,16 @@ static void crash_with_engine_fault(int signal)
 
 static void catch_signal(int signal, siginfo_t *info, ucontext_t *context)
 {
+    greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
     if (is_fault_signal(signal) && info->si_code > 0) {
-        if (!run_catch_fault(signal, info, context))
+        if (run_catch_fault(signal, info, context))
+            return;
+        /* A thread may send itself a fault's details, which then arrive as a call returns. */
+        bool follows_call = *pc == context->uc_mcontext.gregs[REG_RCX];
+        if (!follows_call) {
             crash_with_engine_fault(signal);
-        return;
+            return;
+        }
     }
     struct thread_signals *signals = &thread_of_context(context)->signals;
     signals->details[signal - 1] = *info;
@@ -63,7 +69,6 @@ static void catch_signal(int signal, siginfo_t *info, ucontext_t *context)
     signals->interrupted = true;
     context->uc_sigmask.__val[0] |= ~FAULT_SIGNALS;
 
-    greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
     if (*pc >= (greg_t)interruptible_call_test && *pc < (greg_t)interruptible_call_done)
         *pc = (greg_t)interruptible_call_restart;
     run_request_pause();

@@ -14,6 +14,7 @@
 #include "bbcount/record/signals.h"
 #include "bbcount/record/threads.h"
 #include "bbcount/record/turn.h"
+#include "support/descriptor_limit.h"
 
 /* The kernel's limits on one argument or variable, and on all of them. */
 #define LONGEST_WORD (128 << 10)
@@ -138,6 +139,14 @@ static int64_t execute_engine(const struct exec_request *request, const char *pa
     return execute_unrecorded(request, executable);
 }
 
+static int64_t find_program(const struct exec_request *request, const char *path,
+                            struct executable *executable)
+{
+    LIFT_DESCRIPTOR_LIMIT();
+    return executable_find(request->directory, procfs_resolve_executable(request->directory, path),
+                           request->flags, executable);
+}
+
 int64_t exec_program(const struct exec_request *request)
 {
     char path[PATH_MAX];
@@ -146,9 +155,7 @@ int64_t exec_program(const struct exec_request *request)
         return length;
     threads_await_children();
     struct executable executable;
-    int64_t failure =
-        executable_find(request->directory, procfs_resolve_executable(request->directory, path),
-                        request->flags, &executable);
+    int64_t failure = find_program(request, path, &executable);
     if (!failure)
         failure = executable.unsupported ? execute_unrecorded(request, &executable)
                                          : execute_engine(request, path, &executable);

@@ -82,6 +82,34 @@ static int64_t unlock_pi(const struct syscall *call)
     return 0;
 }
 
+/* Waiters are not moved to the lock but woken, and go there themselves. */
+static int64_t requeue_to_pi(const struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    int moved = (int)arguments[3];
+    if ((int)arguments[2] != 1 || moved < 0 || arguments[0] == arguments[4])
+        return -EINVAL;
+    return KERNEL(futex, arguments[0], FUTEX_CMP_REQUEUE | (arguments[1] & ~FUTEX_CMD_MASK),
+                  moved == INT_MAX ? moved : moved + 1, 0, arguments[4], arguments[5]);
+}
+
+static int64_t wait_then_lock_pi(const struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    if (arguments[0] == arguments[4])
+        return -EINVAL;
+    struct syscall step = *call;
+    step.arguments[1] = FUTEX_WAIT_BITSET | (arguments[1] & ~FUTEX_CMD_MASK);
+    step.arguments[5] = FUTEX_BITSET_MATCH_ANY;
+    int64_t result = call_waiting(&step, NULL);
+    if (result != 0)
+        return result == -EINTR ? RESULT_RESTART : result;
+    step.arguments[0] = arguments[4];
+    result = lock_pi(&step, FUTEX_LOCK_PI2);
+    /* Once it has been woken, it must not go back to wait for that again. */
+    return result == RESULT_RESTART ? -EAGAIN : result;
+}
+
 static int64_t wake_and_change(const struct syscall *call)
 {
     uint64_t changed = call->arguments[4];
@@ -114,9 +142,9 @@ int64_t futex_call(const struct syscall *call)
     case FUTEX_UNLOCK_PI:
         return unlock_pi(call);
     case FUTEX_WAIT_REQUEUE_PI:
+        return wait_then_lock_pi(call);
     case FUTEX_CMP_REQUEUE_PI:
-        journal_warn("the program requeues priority-inheriting futexes, and was given ENOSYS");
-        return -ENOSYS;
+        return requeue_to_pi(call);
     default:
         return -ENOSYS;
     }

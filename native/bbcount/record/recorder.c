@@ -27,6 +27,7 @@ static struct {
     struct log_process process;
     unsigned options;
     char *processor;
+    bool warned_of_trap_flag;
 } recorder;
 
 unsigned recorder_options(void)
@@ -66,8 +67,6 @@ static void record_pause(void)
     feed_set_blocks(journal_feed(), guest.completed);
     if (journal_idle_time() >= TICK_MICROSECONDS)
         journal_event(&(struct record){.kind = RECORD_TICK});
-    if (run_saw_trap_flag())
-        journal_warn("the program set the trap flag to single-step itself, which was ignored");
     turn_yield();
 }
 
@@ -77,6 +76,8 @@ void recorder_run(void)
         if (!guest.inside_block)
             signals_deliver();
         struct run_result result = run_blocks(UINT64_MAX, guest.completed + HEARTBEAT_BLOCKS);
+        if (run_saw_trap_flag() && !TAKE(recorder.warned_of_trap_flag, true))
+            journal_warn("the program set the trap flag to single-step itself, which was ignored");
         switch (result.stop) {
         case RUN_SYSCALL:
             record_call(result.length);

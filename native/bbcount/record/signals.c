@@ -92,6 +92,22 @@ void signals_resume(void)
         catcher_mirror_mask(signals->mask);
 }
 
+bool signals_dismiss_unseen(const uint64_t *wait_mask)
+{
+    struct thread_signals *signals = &running->signals;
+    if (!TAKE(signals->interrupted, false))
+        return false;
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        if (signals->caught & SIGNAL_BIT(signal) && action_of(signal)->handler == HANDLER_IGNORE)
+            __atomic_fetch_and(&signals->caught, ~SIGNAL_BIT(signal), __ATOMIC_RELAXED);
+    if (signals->caught & ~(wait_mask ? *wait_mask : signals->mask)) {
+        signals->interrupted = true;
+        return false;
+    }
+    catcher_mirror_mask(signals->mask);
+    return true;
+}
+
 void signals_before_exec(void)
 {
     catcher_hold_all();

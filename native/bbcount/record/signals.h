@@ -21,6 +21,10 @@ void signals_resume(void);
 void signals_before_exec(void);
 void signals_after_failed_exec(void);
 
+/* After an interrupted call: true if the guest blocks or ignores all that was caught, as it may a
+ * fault's signal. The call should then be made again. */
+bool signals_dismiss_unseen(const uint64_t *wait_mask);
+
 /* Between blocks: delivers whatever the running thread has caught. */
 void signals_deliver(void);
 /* Logs the fault at rip, which ends the block, and delivers it `length` bytes further on. */

@@ -37,7 +37,8 @@ struct thread {
 
     bool has_ticket; /* It holds the turn or waits for it. */
     uint32_t ticket;
-    bool awaited; /* Its parent waits in vfork, and will clear up after it. */
+    bool died_running; /* It was killed with the turn, so the engine's state may be torn. */
+    bool awaited;      /* Its parent waits in vfork, and will clear up after it. */
     void (*start)(struct thread *thread, void *argument);
     void *start_argument;
     /* What it executes a program with. Its parent frees them after vfork. */

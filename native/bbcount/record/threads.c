@@ -49,22 +49,6 @@ bool others_may_run(void)
     return threads.alive > 1;
 }
 
-int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask)
-{
-    struct thread *thread = running;
-    bool release = others_may_run();
-    if (release)
-        turn_release();
-    int64_t result = catcher_call(thread, call);
-    if (release)
-        turn_take(thread);
-    if (signal_mask && result == -EINTR && thread->signals.interrupted) {
-        thread->signals.has_wait_mask = true;
-        thread->signals.wait_mask = *signal_mask;
-    }
-    return result;
-}
-
 int64_t clone_call(const struct clone_request *request, struct thread *child, int *pidfd)
 {
     struct clone_args real = request->arguments;
@@ -110,6 +94,12 @@ struct birth {
     void (*run)(void);
 };
 
+/* It can be killed, or execute a program, while the process goes on and nobody waits for it. */
+static bool needs_watching(const struct thread *thread)
+{
+    return thread->tid && thread->pid != threads.pid && !thread->awaited;
+}
+
 /* While the parent's call is the latest event. */
 static void announce(struct thread *child, int32_t tid, uint64_t clone_flags)
 {
@@ -120,6 +110,8 @@ static void announce(struct thread *child, int32_t tid, uint64_t clone_flags)
                             : running->pid;
     threads.alive++;
     threads.in_other_groups += child->pid != threads.pid;
+    if (needs_watching(child))
+        turn_watch(child);
     journal_effect(&(struct record){RECORD_THREAD_NEW, .thread_new = {tid}});
     feed_set_threads(journal_feed(), ++threads.ever);
 }
@@ -145,7 +137,10 @@ static void free_thread(struct thread *thread)
     thread_free_exec(thread);
     descriptors_release(thread->descriptors);
     signals_release(thread);
-    thread_retire(thread);
+    if (needs_watching(thread))
+        thread->tid = 0;
+    else
+        thread_retire(thread);
 }
 
 /* Does what the kernel would when the thread ends, at a time that the log holds. */
@@ -158,10 +153,52 @@ static void remove_thread(struct thread *thread)
     free_thread(thread);
 }
 
+static void abandon_after_kill(void)
+{
+    feed_abandon(journal_feed(), "a child was killed while it shared its parent's memory");
+}
+
+/* Clears up after those that were killed or executed a program, and had nobody waiting in vfork. */
+static void remove_vanished_threads(void)
+{
+    for (struct thread *thread = turn_watched(); thread; thread = thread->next) {
+        if (thread->in_use || !thread->tid)
+            continue;
+        if (thread->died_running)
+            abandon_after_kill();
+        remove_thread(thread);
+    }
+}
+
+static int64_t call_without_turn(const struct syscall *call)
+{
+    struct thread *thread = running;
+    turn_release();
+    int64_t result = catcher_call(thread, call);
+    turn_take(thread);
+    if (threads.in_other_groups)
+        remove_vanished_threads();
+    return result;
+}
+
+int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask)
+{
+    struct thread_signals *signals = &running->signals;
+    int64_t result;
+    do
+        result = others_may_run() ? call_without_turn(call) : catcher_call(running, call);
+    while ((result == -EINTR || result == RESULT_RESTART) && signals_dismiss_unseen(signal_mask));
+    if (signal_mask && result == -EINTR && signals->interrupted) {
+        signals->has_wait_mask = true;
+        signals->wait_mask = *signal_mask;
+    }
+    return result;
+}
+
 static void finish_vfork(struct thread *parent, struct thread *child)
 {
     if (!turn_take_back(parent, child))
-        feed_abandon(journal_feed(), "a child was killed while it shared its parent's memory");
+        abandon_after_kill();
     if (child->tid)
         remove_thread(child);
     else
@@ -181,6 +218,8 @@ int64_t threads_create(const struct clone_request *request, void (*run)(void))
                                              : descriptors_copy(parent->descriptors);
     signals_inherit(child, parent, flags);
     child->awaited = flags & CLONE_VFORK;
+    /* Now, as the child may be killed before it has run. */
+    child->clear_tid_address = flags & CLONE_CHILD_CLEARTID ? request->arguments.child_tid : 0;
     child->start = start_thread;
     child->start_argument = birth;
     child->in_use = true;
@@ -229,6 +268,7 @@ void threads_await_children(void)
         turn_release();
         KERNEL(nanosleep, (uint64_t) & (struct timespec){.tv_nsec = 1000000});
         turn_take(thread);
+        remove_vanished_threads();
     }
 }
 

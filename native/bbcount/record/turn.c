@@ -17,6 +17,7 @@
 static struct {
     atomic_uint next_ticket, serving;
     int32_t logged_tid; /* The thread that a replay would be running now. */
+    struct thread *_Atomic watched;
 } turn;
 
 /* Spreads the waiters over the futex's bits, so that a release wakes few but the right one. */
@@ -31,6 +32,34 @@ static bool is_orphan(const struct thread *thread)
     return thread->parent_pid && KERNEL(getppid, 0) != thread->parent_pid;
 }
 
+static void wake_holder_of(uint32_t ticket)
+{
+    KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, 0, 0,
+           bit_of(ticket));
+}
+
+void turn_watch(struct thread *thread)
+{
+    thread->next = turn.watched;
+    turn.watched = thread;
+}
+
+struct thread *turn_watched(void)
+{
+    return turn.watched;
+}
+
+static void skip_if_dead(uint32_t ticket)
+{
+    for (struct thread *thread = turn.watched; thread; thread = thread->next) {
+        if (thread->in_use || !thread->has_ticket || thread->ticket != ticket ||
+            !__atomic_exchange_n(&thread->has_ticket, false, __ATOMIC_SEQ_CST))
+            continue;
+        thread->died_running = running == thread;
+        wake_holder_of(++turn.serving);
+    }
+}
+
 static void wait_for_ticket(struct thread *thread)
 {
     for (uint32_t serving; (serving = turn.serving) != thread->ticket;) {
@@ -43,6 +72,7 @@ static void wait_for_ticket(struct thread *thread)
                    (uint64_t)&until, 0, bit_of(thread->ticket)) != -ETIMEDOUT)
             continue;
         run_request_pause();
+        skip_if_dead(turn.serving);
         if (is_orphan(thread)) {
             thread->parent_pid = 0;
             turn.serving = thread->ticket;
@@ -70,6 +100,7 @@ void turn_begin(struct thread *thread)
 {
     turn.serving = thread->ticket = 0;
     turn.next_ticket = 1;
+    turn.watched = NULL;
     turn.logged_tid = thread->tid;
     thread->has_ticket = true;
     make_running(thread);
@@ -95,8 +126,7 @@ void turn_release(void)
     running->has_ticket = false;
     uint32_t next = ++turn.serving;
     if (turn.next_ticket != next)
-        KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, 0, 0,
-               bit_of(next));
+        wake_holder_of(next);
 }
 
 void turn_yield(void)

@@ -13,6 +13,11 @@ void turn_release(void);
 /* Lets the threads that wait for the turn run first. */
 void turn_yield(void);
 
+/* Lets the turn pass over this thread if it dies. Its memory must stay for good: threads without
+ * the turn follow the list. */
+void turn_watch(struct thread *thread);
+struct thread *turn_watched(void);
+
 /* For vfork, in which a parent lends the child its turn. */
 void turn_inherit(struct thread *child);
 /* For the parent afterwards. False if the child died while it had the turn. */
