@@ -248,3 +248,14 @@ def test_a_file_command_does_not_mislead(recorded):
         f"uload {recording}", f"file {program('relay.c')}", "kill", "info inferiors"
     )
     assert "may not match" in changed and "relay" in listing
+
+
+def test_installed_pretty_printers_work(recorded):
+    source = """
+        #include <vector>
+        void look() {}
+        int main() { std::vector<int> numbers{3, 5}; look(); }
+    """
+    recording = recorded(harness.build_text("numbers.cc", source, "-O0"))
+    printed = in_recording(recording, "break look", "continue", "up", "print numbers")
+    assert values(printed) == ["std::vector of length 2, capacity 2 = {3, 5}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import tempfile
 
@@ -11,7 +12,7 @@ _JANITOR = 'read -r _; command -p rm -rf -- "$0"'
 
 class Scratch:
     def __init__(self) -> None:
-        self.path = tempfile.mkdtemp(prefix="usample-")
+        self.path = os.path.realpath(tempfile.mkdtemp(prefix="usample-"))
         self._janitor = subprocess.Popen(
             ["/bin/sh", "-c", _JANITOR, self.path],
             stdin=subprocess.PIPE,

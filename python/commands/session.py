@@ -16,6 +16,7 @@ from usample import _native
 from usample.times import Time
 
 from .declaration import note, quoted
+from .printers import load_installed_printers
 from .scratch import Scratch
 from .settings import (
     Overrides,
@@ -119,7 +120,7 @@ class Loaded:
     def own_program(self) -> str | None:
         """The program that the user gave GDB, as opposed to a copy from a recording."""
         program = gdb.selected_inferior().progspace.filename
-        if self.session and program == os.path.realpath(self.session.program):
+        if self.session and program == self.session.program:
             return self._own_program
         return program
 
@@ -144,14 +145,13 @@ class Loaded:
         except BaseException:
             session.close()
             raise
+        self.session = session
         try:
             self._connect(session)
         except BaseException:
-            self.session = session
             self._disconnect()
             self._give_back(self._own_program)
             raise
-        self.session = session
 
     def _connect(self, session: Session) -> None:
         for name, value in SETTINGS.items():
@@ -208,7 +208,13 @@ class Loaded:
 
     def _on_new_objfile(self, event: gdb.events.NewObjFileEvent) -> None:
         session = self._selected()
-        if session and event.new_objfile.filename == gdb.selected_inferior().progspace.filename:
+        if session is None:
+            return
+        objfile = event.new_objfile
+        if (objfile.filename or "").startswith(session.sysroot + os.sep):
+            if self._overrides.users_value("auto-load python-scripts"):
+                load_installed_printers(objfile)
+        elif objfile.filename == session.inferior.progspace.filename:
             note("the recording is still loaded, and may not match this file; `kill` unloads it")
 
     def _on_breakpoint_created(self, point: gdb.Breakpoint) -> None:

@@ -38,6 +38,9 @@ class Overrides:
         self._originals.setdefault(name, gdb.parameter(name))
         _assign(name, value)
 
+    def users_value(self, name: str) -> object:
+        return self._originals.get(name, gdb.parameter(name))
+
     def restore(self) -> None:
         while self._originals:
             _assign(*self._originals.popitem())
