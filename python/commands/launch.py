@@ -87,19 +87,24 @@ def _end_recording(recorder: subprocess.Popen[bytes]) -> None:
         recorder.terminate()
 
 
+def _arguments() -> str:
+    """As the shell should read them. GDB 13's `args` parameter lacks those of `gdb --args`."""
+    sentence = gdb.execute("show args", to_string=True) or ""
+    return sentence.partition('"')[2].rpartition('"')[0]
+
+
 def record(program: str, recording: str) -> None:
     """Returns when the recording is finished, by the program's end or by Ctrl-C."""
     words = shlex.join([str(LAUNCHER), "record", "-o", recording, "--", program])
     terminal = str(gdb.parameter("inferior-tty") or "")
     redirection = f"<>{shlex.quote(terminal)} >&0 2>&0" if terminal else ""
-    arguments = str(gdb.parameter("args") or "")
     directory = os.path.expanduser(str(gdb.parameter("cwd") or "."))
     shell = os.environ.get("SHELL") or "/bin/sh"
 
     gdb.flush()
     with _terminal_restored():
         recorder = subprocess.Popen(
-            [shell, "-c", f"exec {words} {redirection} {arguments}"],
+            [shell, "-c", f"exec {words} {redirection} {_arguments()}"],
             env=_environment(),
             cwd=directory,
         )
