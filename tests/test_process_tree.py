@@ -164,3 +164,21 @@ def test_children_ended_by_signals(processes_of):
             ("killed", None),
         ]
     assert columns(children, "signal").count((signal.SIGTERM,)) == 6
+
+
+def test_spinning_thread_gives_way(recorded):
+    """Otherwise each hand-over would add a time slice, a million blocks, to the profile."""
+    handovers = 4000
+    source = f"""
+        #include "threading.h"
+        static volatile long turn;
+        static void *play(void *number)
+        {{
+            for (long mine = (long)number; mine < {handovers}; mine += 2, turn++)
+                while (turn != mine)
+                    continue;
+            return NULL;
+        }}
+        int main(void) {{ run_threads(2, play); }}
+    """
+    assert harness.blocks(recorded(harness.build_text("play.c", source))) < handovers * 100_000

@@ -12,13 +12,12 @@
 #include "bbcount/record/mappings.h"
 #include "bbcount/record/procfs.h"
 #include "bbcount/record/signals.h"
+#include "bbcount/record/slices.h"
 #include "bbcount/record/startup.h"
 #include "bbcount/record/threads.h"
-#include "bbcount/record/turn.h"
 #include "bbcount/translate/debug.h"
 
-/* How often a computation looks up to publish its time, and how often it logs a tick. */
-#define HEARTBEAT_BLOCKS (1 << 19)
+/* How often a computation logs a tick. */
 #define TICK_MICROSECONDS 20000
 /* Interrupts enabled, and the bit that is always set. */
 #define INITIAL_FLAGS 0x202
@@ -67,7 +66,7 @@ static void record_pause(void)
     feed_set_blocks(journal_feed(), guest.completed);
     if (journal_idle_time() >= TICK_MICROSECONDS)
         journal_event(&(struct record){.kind = RECORD_TICK});
-    turn_yield();
+    slice_check();
 }
 
 void recorder_run(void)
@@ -75,7 +74,7 @@ void recorder_run(void)
     for (;;) {
         if (!guest.inside_block)
             signals_deliver();
-        struct run_result result = run_blocks(UINT64_MAX, guest.completed + HEARTBEAT_BLOCKS);
+        struct run_result result = run_blocks(UINT64_MAX, guest.completed + slice_blocks());
         if (run_saw_trap_flag() && !TAKE(recorder.warned_of_trap_flag, true))
             journal_warn("the program set the trap flag to single-step itself, which was ignored");
         switch (result.stop) {

@@ -35,6 +35,9 @@ struct thread {
     struct thread_signals signals;
     uint64_t clear_tid_address, robust_list;
 
+    struct registers at_pause; /* At its latest one. */
+    uint64_t spin_blocks;      /* How long it may spin before it gives way again. */
+
     bool has_ticket; /* It holds the turn or waits for it. */
     uint32_t ticket;
     bool died_running; /* It was killed with the turn, so the engine's state may be torn. */

@@ -17,6 +17,8 @@
 static struct {
     atomic_uint next_ticket, serving;
     int32_t logged_tid; /* The thread that a replay would be running now. */
+    uint64_t switched_at;
+    atomic_bool is_overdue;
     struct thread *_Atomic watched;
 } turn;
 
@@ -71,6 +73,7 @@ static void wait_for_ticket(struct thread *thread)
         if (KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAIT_BITSET_PRIVATE, serving,
                    (uint64_t)&until, 0, bit_of(thread->ticket)) != -ETIMEDOUT)
             continue;
+        turn.is_overdue = true;
         run_request_pause();
         skip_if_dead(turn.serving);
         if (is_orphan(thread)) {
@@ -91,6 +94,8 @@ static void make_running(struct thread *thread)
 static void log_switch(struct thread *thread)
 {
     turn.logged_tid = thread->tid;
+    turn.switched_at = guest.completed;
+    turn.is_overdue = false;
     journal_event(&(struct record){RECORD_SWITCH, .switched = {thread->tid}});
     /* Another thread may have renamed this one, through /proc. */
     thread_note_name(thread);
@@ -101,6 +106,7 @@ void turn_begin(struct thread *thread)
     turn.serving = thread->ticket = 0;
     turn.next_ticket = 1;
     turn.watched = NULL;
+    turn.switched_at = 0;
     turn.logged_tid = thread->tid;
     thread->has_ticket = true;
     make_running(thread);
@@ -134,8 +140,21 @@ void turn_yield(void)
     struct thread *thread = running;
     if (turn.next_ticket == thread->ticket + 1)
         return;
-    turn_release();
-    turn_take(thread);
+    /* It queues first: the thread that it wakes may take its processor, and must find it waiting.
+     */
+    thread->ticket = turn.next_ticket++;
+    wake_holder_of(++turn.serving);
+    take_with_ticket(thread);
+}
+
+bool turn_is_overdue(void)
+{
+    return turn.is_overdue;
+}
+
+uint64_t turn_blocks(void)
+{
+    return guest.completed - turn.switched_at;
 }
 
 void turn_inherit(struct thread *child)

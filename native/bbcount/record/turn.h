@@ -12,6 +12,10 @@ void turn_take(struct thread *thread);
 void turn_release(void);
 /* Lets the threads that wait for the turn run first. */
 void turn_yield(void);
+/* Whether one of them has waited for a time slice. */
+bool turn_is_overdue(void);
+/* How many blocks have run since the last switch. */
+uint64_t turn_blocks(void);
 
 /* Lets the turn pass over this thread if it dies. Its memory must stay for good: threads without
  * the turn follow the list. */

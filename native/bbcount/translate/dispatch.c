@@ -66,11 +66,11 @@ bool run_catch_fault(int signal, const siginfo_t *info, ucontext_t *context)
 }
 
 /* Shares at most `room` blocks among the counters and returns how many. A tight loop uses a single
- * counter, so half goes to the one that ran out last. */
-static uint64_t grant(uint64_t room)
+ * counter, so half goes to the one that ran out last. None gets more than `most`. */
+static uint64_t grant(uint64_t room, uint64_t most)
 {
-    uint32_t each = MIN(room / (2UL * COUNTER_COUNT), MAX_GRANT);
-    uint32_t extra = MIN(room / 2, MAX_GRANT);
+    uint32_t each = MIN(room / (2UL * COUNTER_COUNT), most);
+    uint32_t extra = MIN(room / 2, most);
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         MACHINE->counters[i].word = (int32_t)each;
     MACHINE->counters[dispatcher.busiest_counter].word = (int32_t)(each + extra);
@@ -188,7 +188,7 @@ static void run_code(const struct dispatch *run, uint32_t code)
         return;
     }
     uint64_t paid = guest.completed - run->entry.debt;
-    uint64_t granted = grant(run->limit - OVERRUN - paid);
+    uint64_t granted = grant(run->limit - OVERRUN - paid, MIN(run->enough - paid, MAX_GRANT));
     machine_enter(code);
     guest.completed = paid + granted - left_in_counters();
 }

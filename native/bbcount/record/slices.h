@@ -1,0 +1,11 @@
+/* Decides how long the running thread keeps the turn. A thread that spins can only be waiting for
+ * another, so it gives way at once: otherwise each hand-over would cost a whole time slice, and a
+ * profile would show little but spinning. A wrong guess here costs time, never correctness. */
+#pragma once
+
+#include <stdint.h>
+
+/* After how many more blocks the running thread should pause. */
+uint64_t slice_blocks(void);
+/* At a pause: lets other threads run, if it is their turn. */
+void slice_check(void);
