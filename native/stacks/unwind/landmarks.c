@@ -16,6 +16,7 @@
 #define TEST_RDI "\x48\x85\xff"
 #define PUSH_RBP "\x55"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
+#define MOV_RSP_TO_RBP_AS_LOAD "\x48\x8b\xec"
 #define XOR_EBP "\x31\xed"
 #define CALL_RELATIVE 0xe8
 
@@ -23,7 +24,7 @@
 #define SHORTEST_CALL_BYTES 2
 #define LONGEST_CALL_BYTES 7 /* Without prefixes, which the rest decodes as a call without. */
 
-#define LONG_FUNCTION_BYTES (64UL << 10)
+#define LONG_FUNCTION_BYTES (16UL << 10)
 #define ENTRY_POINT_BYTES 64
 #define AFTER_SYSTEM_CALL_BYTES 16
 
@@ -33,6 +34,11 @@ bool is_executable(uint64_t address)
 {
     const struct mapping *mapping = space_find(address);
     return mapping && (mapping->protection & PROT_EXEC);
+}
+
+bool is_generated_code(uint64_t address)
+{
+    return is_executable(address) && !(space_find(address)->flags & MAPPING_ELF);
 }
 
 bool decode_guest(uint64_t address, struct decoded *out)
@@ -69,6 +75,12 @@ bool is_context_start(uint64_t address)
     return has_code(after_landing_pad(address), CODE(MOV_RBX_TO_RSP LOAD_RDI_FROM_STACK TEST_RDI));
 }
 
+bool is_frame_setup(uint64_t address)
+{
+    return has_code(address, CODE(PUSH_RBP MOV_RSP_TO_RBP)) ||
+           has_code(address, CODE(PUSH_RBP MOV_RSP_TO_RBP_AS_LOAD));
+}
+
 uint64_t callee_before(uint64_t address)
 {
     struct __attribute__((packed)) {
@@ -101,10 +113,21 @@ bool is_return_address(uint64_t address)
            (follows_call(address) || is_signal_return(address) || is_context_start(address));
 }
 
-static uint64_t search_backwards(uint64_t address, uint64_t distance, const char *code, size_t size)
+static bool is_frame_pointer_clearing(uint64_t address)
+{
+    return has_code(address, CODE(XOR_EBP));
+}
+
+static bool is_system_call(uint64_t address)
+{
+    return has_code(address, CODE(SYSCALL));
+}
+
+static uint64_t search_backwards(uint64_t address, uint64_t distance, bool (*is_wanted)(uint64_t),
+                                 size_t size)
 {
     for (uint64_t end = address; address - end <= distance && is_executable(end - size); end--) {
-        if (has_code(end - size, code, size))
+        if (is_wanted(end - size))
             return end;
     }
     return 0;
@@ -112,15 +135,16 @@ static uint64_t search_backwards(uint64_t address, uint64_t distance, const char
 
 uint64_t frame_setup_before(uint64_t address)
 {
-    return search_backwards(address, LONG_FUNCTION_BYTES, CODE(PUSH_RBP MOV_RSP_TO_RBP));
+    return search_backwards(address, LONG_FUNCTION_BYTES, is_frame_setup,
+                            strlen(PUSH_RBP MOV_RSP_TO_RBP));
 }
 
 uint64_t frame_pointer_cleared_before(uint64_t address)
 {
-    return search_backwards(address, ENTRY_POINT_BYTES, CODE(XOR_EBP));
+    return search_backwards(address, ENTRY_POINT_BYTES, is_frame_pointer_clearing, strlen(XOR_EBP));
 }
 
 uint64_t system_call_before(uint64_t address)
 {
-    return search_backwards(address, AFTER_SYSTEM_CALL_BYTES, CODE(SYSCALL));
+    return search_backwards(address, AFTER_SYSTEM_CALL_BYTES, is_system_call, strlen(SYSCALL));
 }

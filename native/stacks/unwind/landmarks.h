@@ -4,6 +4,8 @@
 #include "stacks/instruction.h"
 
 bool is_executable(uint64_t address);
+/* Executable, and in no ELF file. */
+bool is_generated_code(uint64_t address);
 bool decode_guest(uint64_t address, struct decoded *out);
 
 /* The code that a signal handler returns to. */
@@ -12,6 +14,8 @@ bool is_signal_return(uint64_t address);
 bool is_context_start(uint64_t address);
 /* One of those two, or the address after a call. */
 bool is_return_address(uint64_t address);
+/* The instructions that set up a frame pointer. */
+bool is_frame_setup(uint64_t address);
 /* The function that a direct call just before the address calls, or 0. */
 uint64_t callee_before(uint64_t address);
 

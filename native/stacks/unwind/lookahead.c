@@ -27,7 +27,7 @@ struct search {
 static void note_way_out(struct search *search, const struct path *path, enum way_kind kind)
 {
     struct way_out way = {kind, path->pc, path->passes_call, path->state};
-    if (search->goal || !way.state.registers[GUEST_RSP].is_known)
+    if (search->goal || search->is_over || !way.state.registers[GUEST_RSP].is_known)
         return;
     if (kind != WAY_INDIRECT_JUMP) {
         search->ways.items[search->ways.count++] = way;
@@ -69,6 +69,12 @@ static bool is_dead_end(const struct decoded *instruction)
 static bool advance(struct search *search, struct path *path, const struct decoded *instruction)
 {
     path->pc = instruction->next;
+    if (instruction->form.mnemonic == ZYDIS_MNEMONIC_PUSH && is_frame_setup(instruction->address)) {
+        /* After a call it starts the next function, so that call does not return. */
+        if (path->passes_call)
+            return false;
+        note_way_out(search, path, WAY_RETURN);
+    }
     switch (instruction->form.meta.category) {
     case ZYDIS_CATEGORY_RET:
         note_way_out(search, path, WAY_RETURN);

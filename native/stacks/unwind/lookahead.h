@@ -8,7 +8,7 @@
 #define MAX_WAYS_OUT 3
 
 enum way_kind {
-    WAY_RETURN,
+    WAY_RETURN, /* Or the setting up of a frame pointer: rsp is at the return address there too. */
     WAY_INTO_TABLE,    /* A jump to code that has an unwind table. */
     WAY_INDIRECT_JUMP, /* A tail call, or else a switch. */
 };

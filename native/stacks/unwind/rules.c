@@ -3,6 +3,7 @@
 #include <libunwind-x86_64.h>
 
 #include "bbcount/guest/memory.h"
+#include "stacks/unwind/plain_rule.h"
 
 /* libunwind reads only .eh_frame, and only through a search table. So each entry, wherever it came
  * from, is copied into a table of its own, which libunwind sees at an address that no guest can
@@ -17,7 +18,9 @@ int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t addres
 struct rule {
     struct rule *next;
     uint64_t start, end; /* From the function's start. */
-    uint64_t state[];    /* libunwind's own. */
+    bool is_probed, is_plain;
+    struct plain_rule plain;
+    uint64_t state[]; /* libunwind's own. */
 };
 
 struct rule_book {
@@ -27,6 +30,7 @@ struct rule_book {
     /* What libunwind is working on. */
     const struct registers *registers;
     uint64_t table_address;
+    bool is_probing, has_read_copy;
 };
 
 static const enum guest_register guest_register_of[] = {
@@ -36,6 +40,11 @@ static const enum guest_register guest_register_of[] = {
     [UNW_X86_64_R9] = GUEST_R9,   [UNW_X86_64_R10] = GUEST_R10, [UNW_X86_64_R11] = GUEST_R11,
     [UNW_X86_64_R12] = GUEST_R12, [UNW_X86_64_R13] = GUEST_R13, [UNW_X86_64_R14] = GUEST_R14,
     [UNW_X86_64_R15] = GUEST_R15, [UNW_X86_64_RIP] = GUEST_RIP,
+};
+
+static const unw_regnum_t restored[RESTORED_REGISTER_COUNT] = {
+    UNW_X86_64_RIP, UNW_X86_64_RBX, UNW_X86_64_RBP, UNW_X86_64_R12,
+    UNW_X86_64_R13, UNW_X86_64_R14, UNW_X86_64_R15,
 };
 
 static int access_register(unw_addr_space_t space __attribute__((unused)), unw_regnum_t number,
@@ -51,12 +60,17 @@ static int access_register(unw_addr_space_t space __attribute__((unused)), unw_r
 static int access_memory(unw_addr_space_t space __attribute__((unused)), unw_word_t address,
                          unw_word_t *value, int write, void *context)
 {
-    const struct rule_book *book = context;
+    struct rule_book *book = context;
     if (write)
         return -UNW_EINVAL;
     uint64_t offset = address - COPIES_ADDRESS;
     if (offset < book->copies.count && book->copies.count - offset >= sizeof(*value)) {
         memcpy(value, book->copies.items + offset, sizeof(*value));
+        book->has_read_copy = true;
+        return 0;
+    }
+    if (book->is_probing) {
+        *value = address;
         return 0;
     }
     return guest_read(address, value, sizeof(*value)) ? 0 : -UNW_EINVAL;
@@ -205,6 +219,60 @@ static struct rule *interpret(struct rule_book *book, const struct unwind_entry 
     return collection.rules;
 }
 
+/* A cursor for each frame lets other ways of unwinding take turns with this one. */
+static bool move_cursor(struct rule_book *book, const struct rule *rule,
+                        const struct registers *registers, unw_cursor_t *cursor)
+{
+    book->registers = registers;
+    return unw_init_remote(cursor, book->space, book) == 0 &&
+           unw_apply_reg_state(cursor, (void *)rule->state) >= 0;
+}
+
+static unw_save_loc_t place_of(unw_cursor_t *cursor, unw_regnum_t number)
+{
+    unw_save_loc_t place = {.type = UNW_SLT_NONE};
+    unw_get_save_loc(cursor, number, &place);
+    return place;
+}
+
+static bool is_unchanged(unw_cursor_t *cursor, unw_regnum_t number)
+{
+    unw_save_loc_t place = place_of(cursor, number);
+    return place.type == UNW_SLT_REG && place.u.regnum == number;
+}
+
+/* libunwind does not show its rules, so this applies one to made-up registers, far enough apart to
+ * tell from the result which was used. Only a rule with an expression reads the copied entry. */
+static bool find_plain_form(struct rule_book *book, struct rule *rule)
+{
+    const uint64_t spacing = 1UL << 40;
+    struct registers registers;
+    for (size_t which = 0; which < GUEST_REGISTER_COUNT; which++)
+        registers.all[which] = which * spacing + spacing / 2;
+    unw_cursor_t cursor;
+    book->is_probing = true;
+    book->has_read_copy = false;
+    bool has_moved = move_cursor(book, rule, &registers, &cursor);
+    book->is_probing = false;
+
+    uint64_t frame_end;
+    if (!has_moved || book->has_read_copy || !is_unchanged(&cursor, UNW_X86_64_RSP) ||
+        is_unchanged(&cursor, UNW_X86_64_RIP) ||
+        unw_get_reg(&cursor, UNW_X86_64_RSP, &frame_end) < 0 || frame_end / spacing >= GUEST_RIP)
+        return false;
+    rule->plain.base = frame_end / spacing;
+    rule->plain.offset = (int64_t)(frame_end - registers.all[rule->plain.base]);
+    for (size_t index = 0; index < COUNT_OF(restored); index++) {
+        unw_save_loc_t place = place_of(&cursor, restored[index]);
+        enum guest_register which = guest_register_of[restored[index]];
+        if (!is_unchanged(&cursor, restored[index]) &&
+            (place.type != UNW_SLT_MEMORY ||
+             !plain_rule_add(&rule->plain, which, frame_end - place.u.addr)))
+            return false;
+    }
+    return true;
+}
+
 const struct rule *rule_book_find(struct rule_book *book, const struct unwind_entry *entry,
                                   uint64_t address)
 {
@@ -217,6 +285,8 @@ const struct rule *rule_book_find(struct rule_book *book, const struct unwind_en
     uint64_t offset = address - entry->start;
     while (rule && (offset < rule->start || offset >= rule->end))
         rule = rule->next;
+    if (rule && !TAKE(rule->is_probed, true))
+        rule->is_plain = find_plain_form(book, rule);
     return rule;
 }
 
@@ -224,8 +294,7 @@ const struct rule *rule_book_find(struct rule_book *book, const struct unwind_en
  * rsp, as it does in longjmp and setcontext. */
 static bool restore_stack_pointer(unw_cursor_t *cursor, const struct registers *own, uint64_t *rsp)
 {
-    unw_save_loc_t saved;
-    unw_get_save_loc(cursor, UNW_X86_64_RSP, &saved);
+    unw_save_loc_t saved = place_of(cursor, UNW_X86_64_RSP);
     if (saved.type == UNW_SLT_MEMORY)
         return guest_read(saved.u.addr, rsp, sizeof(*rsp));
     if (saved.type == UNW_SLT_REG && saved.u.regnum != UNW_X86_64_RSP &&
@@ -238,21 +307,15 @@ static bool restore_stack_pointer(unw_cursor_t *cursor, const struct registers *
 
 enum step rule_apply(struct rule_book *book, const struct rule *rule, struct registers *registers)
 {
-    static const unw_regnum_t restored[] = {UNW_X86_64_RIP, UNW_X86_64_RBX, UNW_X86_64_RBP,
-                                            UNW_X86_64_R12, UNW_X86_64_R13, UNW_X86_64_R14,
-                                            UNW_X86_64_R15};
-    /* A cursor for each frame lets other ways of unwinding take turns with this one. */
+    if (rule->is_plain)
+        return plain_rule_apply(&rule->plain, registers) ? STEP_TO_CALLER : STEP_FAILED;
     unw_cursor_t cursor;
-    book->registers = registers;
-    if (unw_init_remote(&cursor, book->space, book) < 0 ||
-        unw_apply_reg_state(&cursor, (void *)rule->state) < 0)
+    if (!move_cursor(book, rule, registers, &cursor))
         return STEP_FAILED;
 
-    unw_save_loc_t return_address;
-    unw_get_save_loc(&cursor, UNW_X86_64_RIP, &return_address);
-    if (return_address.type == UNW_SLT_NONE)
+    if (place_of(&cursor, UNW_X86_64_RIP).type == UNW_SLT_NONE)
         return STEP_OUTERMOST;
-    if (return_address.type == UNW_SLT_REG && return_address.u.regnum == UNW_X86_64_RIP)
+    if (is_unchanged(&cursor, UNW_X86_64_RIP))
         return STEP_FAILED;
 
     struct registers caller = *registers;

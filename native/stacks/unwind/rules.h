@@ -1,5 +1,6 @@
 /* Steps from a frame to its caller by the unwind table, through libunwind. Each function's entry
- * is interpreted once and its rules are kept, which is twenty times as fast as unw_step. */
+ * is interpreted once and its rules are kept, as unw_step is slow and its own cache is
+ * wrong after a call that does not return. */
 #pragma once
 
 #include "bbcount/guest/cpu.h"

@@ -78,7 +78,8 @@ static uint32_t module_of(struct sites *sites, const struct mapping *mapping)
     return sites->modules.count;
 }
 
-static void consult_table(struct sites *sites, uint64_t address, struct site *site)
+static void consult_table(struct sites *sites, uint64_t address, bool follows_call,
+                          struct site *site)
 {
     struct module *module = &sites->modules.items[site->frame.module - 1];
     uint64_t linked;
@@ -88,6 +89,8 @@ static void consult_table(struct sites *sites, uint64_t address, struct site *si
         return;
     uint64_t function = address - (linked - entry.start);
     site->is_outermost |= function == sites->entry || is_context_start(function);
+    /* No call is one byte long: Go plants such a return address under each goroutine. */
+    site->is_outermost |= follows_call && function == address;
     site->rule = rule_book_find(sites->book, &entry, linked);
 }
 
@@ -104,7 +107,7 @@ static struct site examine(struct sites *sites, uint64_t pc, bool is_return)
     if (site.is_code && (mapping->flags & MAPPING_ELF)) {
         site.frame.module = module_of(sites, mapping);
         site.frame.place = mapping->blob_offset + (address - mapping->start);
-        consult_table(sites, address, &site);
+        consult_table(sites, address, follows_call, &site);
     }
     return site;
 }

@@ -106,9 +106,11 @@ static enum step go_along(const struct attempt *attempt, const struct way_out *w
     return rule ? rule_apply(attempt->tableless->book, rule, caller) : STEP_FAILED;
 }
 
+/* Java's interpreter pushes return addresses that follow no call. */
 static bool arrive(const struct attempt *attempt, const struct registers *caller)
 {
-    if (caller->rsp <= attempt->registers->rsp || !is_return_address(caller->rip))
+    if (caller->rsp <= attempt->registers->rsp ||
+        !(is_generated_code(caller->rip) || is_return_address(caller->rip)))
         return false;
     *attempt->registers = *caller;
     return true;
@@ -130,6 +132,7 @@ static bool take_way_out(const struct attempt *attempt, bool by_indirect_jump)
         struct registers caller;
         if ((way->kind == WAY_INDIRECT_JUMP) == by_indirect_jump &&
             go_along(attempt, way, &caller) == STEP_TO_CALLER &&
+            (!by_indirect_jump || is_return_address(caller.rip)) &&
             !may_have_strayed(attempt, way, &caller) && arrive(attempt, &caller))
             return true;
     }

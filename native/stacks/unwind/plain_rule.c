@@ -1,0 +1,31 @@
+#include "stacks/unwind/plain_rule.h"
+
+#include "bbcount/guest/memory.h"
+
+bool plain_rule_add(struct plain_rule *rule, enum guest_register which, uint64_t distance)
+{
+    uint64_t words = distance / sizeof(uint64_t);
+    if (distance % sizeof(uint64_t) != 0 || words == 0 || words > PLAIN_RULE_MAX_WORDS)
+        return false;
+    rule->saved[rule->saved_count].which = which;
+    rule->saved[rule->saved_count].words_back = words;
+    rule->saved_count++;
+    if (words > rule->word_count)
+        rule->word_count = words;
+    return true;
+}
+
+bool plain_rule_apply(const struct plain_rule *rule, struct registers *registers)
+{
+    uint64_t words[PLAIN_RULE_MAX_WORDS];
+    uint64_t frame_end = registers->all[rule->base] + rule->offset;
+    size_t size = rule->word_count * sizeof(*words);
+    if (!guest_read(frame_end - size, words, size))
+        return false;
+    for (size_t index = 0; index < rule->saved_count; index++) {
+        size_t word = rule->word_count - rule->saved[index].words_back;
+        registers->all[rule->saved[index].which] = words[word];
+    }
+    registers->rsp = frame_end;
+    return true;
+}

@@ -1,0 +1,27 @@
+/* The form that nearly every unwind rule has: the frame ends at a register plus an offset, and the
+ * return address and saved registers are its last words. Applying one takes a single read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "bbcount/guest/cpu.h"
+
+#define PLAIN_RULE_MAX_WORDS 16
+#define RESTORED_REGISTER_COUNT 7
+
+struct plain_rule {
+    enum guest_register base;
+    int64_t offset;
+    size_t word_count; /* Of the frame's end, back to the farthest saved register. */
+    size_t saved_count;
+    struct {
+        uint8_t which;
+        uint8_t words_back;
+    } saved[RESTORED_REGISTER_COUNT];
+};
+
+/* `distance` is in bytes, back from the frame's end. False if a plain rule cannot say that. */
+bool plain_rule_add(struct plain_rule *rule, enum guest_register which, uint64_t distance);
+/* False, with nothing changed, if the frame cannot be read. */
+bool plain_rule_apply(const struct plain_rule *rule, struct registers *registers);
