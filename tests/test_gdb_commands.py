@@ -311,6 +311,20 @@ def test_ctrl_c_keeps_what_was_recorded(arguments):
         assert int(gdb.ask("output turns").split()[-1]) > 0
 
 
+def test_ctrl_c_stops_ugo_on_the_way(recorded):
+    """The guest gives up after a time, so the way is long on any machine."""
+    source = "#include <unistd.h>\nint main(void) { alarm(1); for (;;); }"
+    recording = recorded(harness.build_text("spin.c", source), check=False)
+    with Terminal("-ex", f"uload {recording}") as gdb:
+        gdb.type("ugo end\n")
+        gdb.expect("ugo end")
+        time.sleep(0.2)
+        assert "Stopped on the way" in gdb.interrupt()
+        assert int(time_in(gdb.ask("info time")).replace(",", "")) < harness.blocks(recording)
+        gdb.ask("ugo time 1000")
+        assert time_in(gdb.ask("info time")) == "1,000"
+
+
 def test_ctrl_c_stops_long_work(recorded, tmp_path):
     recording = recorded(program("squares.c"), 30_000_000)
     with Terminal("-ex", f"uload {recording}") as gdb:

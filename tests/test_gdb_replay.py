@@ -1,5 +1,6 @@
 """GDB's own commands on a loaded recording."""
 
+import os
 import random
 import re
 import shutil
@@ -122,18 +123,29 @@ def test_every_way_to_an_instruction_finds_the_same_state(recorded):
 
 
 def test_checkpoints_give_what_a_straight_replay_gives(recorded):
-    recording = recorded(program("squares.c"), 20_000_000)
+    recording = recorded(program("squares.c"), 10_000_000)
     generator = random.Random(2)
-    times = [generator.randint(1, harness.blocks(recording)) for _ in range(12)]
+    times = [generator.randint(1, harness.blocks(recording)) for _ in range(20)]
 
-    def states(order):
+    def states(order, share_of_memory):
+        """Also counts the replay's processes, which are GDB's grandchildren."""
         commands = [(f"ugo time {time}", "info registers", "output total") for time in order]
-        printed = in_recording(recording, "break square", *sum(commands, ()))[1:]
-        return dict(zip(order, zip(printed[1::3], printed[2::3])))
+        *printed, processes = outputs(
+            f"python sys.modules['usample_gdb.session'].CHECKPOINT_SHARE_OF_MEMORY = "
+            f"{share_of_memory}",
+            f"uload {recording}",
+            *sum(commands, ()),
+            "shell pgrep -c --runstates R,S,D -P $(pgrep -d, -P $PPID)",
+        )[2:]
+        return dict(zip(order, zip(printed[1::3], printed[2::3]))), int(processes)
 
-    assert states(times) == states(sorted(times))
+    straight, _ = states(sorted(times), 0)
+    roomy, many = states(times, 0.25)
+    thinned, few = states(times, 100e6 / (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")))
+    assert straight == roomy == thinned
+    assert 2 < few < many
     printed = in_recording(recording, "ugo end", "break square", "reverse-continue")
-    assert "square (number=19999999)" in printed[-1]
+    assert "square (number=9999999)" in printed[-1]
 
 
 def test_libraries_are_those_of_the_time(recorded, tmp_path):
@@ -169,6 +181,13 @@ def test_libraries_are_those_of_the_time(recorded, tmp_path):
     assert [names(text) for text in printed[1::2]] == [lists[index] for index in order]
     assert printed[0].startswith("#0  plugin_done") and values(printed) == ["11"]
     assert "warning" not in "".join(printed)
+
+    printed = in_recording(
+        recording,
+        *(f"ugo time {times[1]}", "break plugin_done", "ugo start", f"ugo time {times[2]}"),
+        *("continue", "print plugin_variable", "reverse-continue", "print plugin_variable"),
+    )
+    assert values(printed) == ["22", "11"]
 
 
 @pytest.fixture
@@ -259,3 +278,32 @@ def test_installed_pretty_printers_work(recorded):
     recording = recorded(harness.build_text("numbers.cc", source, "-O0"))
     printed = in_recording(recording, "break look", "continue", "up", "print numbers")
     assert values(printed) == ["std::vector of length 2, capacity 2 = {3, 5}"]
+
+
+def test_a_divergence_is_named_and_moves_nothing(recorded, tmp_path):
+    """What another process writes to shared memory is not in the recording."""
+    source = """
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            volatile int *flag = mmap(0, 4, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+            if (fork() == 0) {
+                usleep(20000);
+                return *flag = 1;
+            }
+            while (!*flag)
+                continue;
+            return puts("seen") < 0;
+        }
+    """
+    recording = recorded(harness.build_text("shared.c", source))
+    assert "diverge" in harness.replay(recording, check=False).stderr
+    _, _, jumped, continued, sampled, after, _, earlier = outputs(
+        *(f"uload {recording} 1", "ugo time 1000", "ugo end", "continue"),
+        *(f"usample 1 end 10000 {tmp_path}/stacks", "info time", "ugo time 5000", "info time"),
+    )
+    assert all("diverge" in text for text in (jumped, continued, sampled))
+    assert (time_in(after), time_in(earlier)) == ("1,000", "5,000")
+    assert (tmp_path / "stacks.partial").read_text() and not (tmp_path / "stacks").exists()

@@ -44,6 +44,12 @@ SETTINGS = {
 CHECKPOINT_SHARE_OF_MEMORY = 0.25
 
 
+def require_capable_gdb() -> None:
+    """Registers, threads and libraries are described to GDB in XML."""
+    if "--without-expat" in quietly("show configuration"):
+        raise usample.Error("This GDB was built without XML support; use your distribution's GDB.")
+
+
 class Session:
     """One process of a recording, for GDB to connect to. Creating it changes nothing in GDB."""
 
@@ -137,6 +143,7 @@ class Loaded:
 
     def load(self, recording: usample.Recording, process: usample.Process) -> None:
         """Leaves GDB as it was if the process cannot be replayed."""
+        require_capable_gdb()
         session = Session(recording, process)
         try:
             self.end_live_inferior()
