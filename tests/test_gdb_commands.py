@@ -312,8 +312,16 @@ def test_ctrl_c_keeps_what_was_recorded(arguments):
 
 
 def test_ctrl_c_stops_ugo_on_the_way(recorded):
-    """The guest gives up after a time, so the way is long on any machine."""
-    source = "#include <unistd.h>\nint main(void) { alarm(1); for (;;); }"
+    """The guest spins for a second of CPU time, so the way is long on any machine."""
+    source = """
+        #include <sys/time.h>
+        int main(void)
+        {
+            setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 1}, 0);
+            for (;;)
+                continue;
+        }
+    """
     recording = recorded(harness.build_text("spin.c", source), check=False)
     with Terminal("-ex", f"uload {recording}") as gdb:
         gdb.type("ugo end\n")

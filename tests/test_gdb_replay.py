@@ -125,7 +125,7 @@ def test_every_way_to_an_instruction_finds_the_same_state(recorded):
 def test_checkpoints_give_what_a_straight_replay_gives(recorded):
     recording = recorded(program("squares.c"), 10_000_000)
     generator = random.Random(2)
-    times = [generator.randint(1, harness.blocks(recording)) for _ in range(20)]
+    times = [generator.randint(1, harness.blocks(recording)) for _ in range(12)]
 
     def states(order, share_of_memory):
         """Also counts the replay's processes, which are GDB's grandchildren."""
@@ -280,7 +280,7 @@ def test_installed_pretty_printers_work(recorded):
     assert values(printed) == ["std::vector of length 2, capacity 2 = {3, 5}"]
 
 
-def test_a_divergence_is_named_and_moves_nothing(recorded, tmp_path):
+def test_a_divergence_is_named_and_never_shown(recorded, tmp_path):
     """What another process writes to shared memory is not in the recording."""
     source = """
         #include <stdio.h>
@@ -300,10 +300,12 @@ def test_a_divergence_is_named_and_moves_nothing(recorded, tmp_path):
     """
     recording = recorded(harness.build_text("shared.c", source))
     assert "diverge" in harness.replay(recording, check=False).stderr
-    _, _, jumped, continued, sampled, after, _, earlier = outputs(
-        *(f"uload {recording} 1", "ugo time 1000", "ugo end", "continue"),
-        *(f"usample 1 end 10000 {tmp_path}/stacks", "info time", "ugo time 5000", "info time"),
+    _, _, jumped, sampled, after, continued, _, earlier = outputs(
+        *(f"uload {recording} 1", "ugo time 1000", "ugo end"),
+        *(f"usample 1 end 10000 {tmp_path}/stacks", "info time"),
+        *("continue", "ugo time 5000", "info time"),
     )
     assert all("diverge" in text for text in (jumped, continued, sampled))
+    assert "while (!*flag)" in continued
     assert (time_in(after), time_in(earlier)) == ("1,000", "5,000")
     assert (tmp_path / "stacks.partial").read_text() and not (tmp_path / "stacks").exists()

@@ -25,21 +25,12 @@ static bool at_breakpoint(const struct motion *motion, const struct resumption *
            (!how->alone || state->running_tid == how->tid);
 }
 
-/* For loops of short runs, none of which lasts long enough to be asked. */
-static struct error *check_interrupt(const struct motion *motion)
-{
-    if (motion->monitor.should_stop(motion->monitor.context, now(motion).time))
-        return error_of_kind(ERROR_INTERRUPTED, "interrupted");
-    return NULL;
-}
-
 /* Gives HALT_STEPPED on reaching the limit. */
 static struct error *run_until(struct motion *motion, const struct resumption *how,
                                struct position limit, enum halt *halt)
 {
     for (;;) {
         enum replay_stop stop;
-        TRY(check_interrupt(motion));
         TRY(timeline_run(motion->timeline, limit, &motion->breakpoints, &stop));
         if (stop != STOP_BREAKPOINT) {
             *halt = stop == STOP_END ? HALT_END : HALT_STEPPED;
@@ -115,7 +106,6 @@ struct error *motion_forwards(struct motion *motion, const struct resumption *ho
     if (!how->step)
         return run_until(motion, how, POSITION_END, halt);
     do {
-        TRY(check_interrupt(motion));
         TRY(step_forwards(motion, how, halt));
     } while (*halt == HALT_STEPPED && stays_in_range(motion, how));
     return NULL;
@@ -188,7 +178,6 @@ static struct error *step_backwards(struct motion *motion, const struct resumpti
 
 struct error *motion_backwards(struct motion *motion, const struct resumption *how, enum halt *halt)
 {
-    TRY(check_interrupt(motion));
     if (!how->alone && motion->detour_origin.time)
         TRY(timeline_go(motion->timeline, TAKE(motion->detour_origin, (struct position){0})));
     if (how->step)

@@ -13,7 +13,6 @@ struct motion {
     struct timeline *timeline;
     struct turns turns;
     struct map breakpoints; /* Keyed by address. */
-    struct client_monitor monitor;
     /* To pass a breakpoint, GDB steps one thread alone. Backwards from the start of a turn, that
      * step crosses other threads' turns, so the same command goes on from where it began, which is
      * kept here. Its time is 0 otherwise, and must be made 0 for each new command. */

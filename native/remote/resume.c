@@ -47,12 +47,18 @@ static void explain_end(struct target *target)
         tell_user(target, message);
 }
 
-/* A move that fails is undone, so that GDB never shows a replay that has gone wrong. */
-static void undo_failed_move(struct target *target, const struct error *error,
-                             struct position origin)
+/* GDB is never shown a replay that has gone wrong. It gets the block before the failure, if that is
+ * later than `origin` and can be reached. */
+static void retreat(struct timeline *timeline, struct position origin)
 {
-    if (error && error->kind != ERROR_INTERRUPTED)
-        error_free(timeline_go(target->motion.timeline, origin));
+    struct position before = {timeline_state(timeline)->position.time - 1, 0};
+    if (position_before(origin, before)) {
+        struct error *error = timeline_go(timeline, before);
+        if (!error)
+            return;
+        error_free(error);
+    }
+    error_free(timeline_go(timeline, origin));
 }
 
 /* Only the end of a step is something that GDB does not announce. Until the jump is disarmed, any
@@ -63,7 +69,8 @@ static struct stop jump(struct target *target, const struct resumption *how)
         struct position origin = timeline_state(target->motion.timeline)->position;
         target->jump_state = JUMP_MADE;
         target->jump_error = motion_jump(&target->motion, target->jump_target);
-        undo_failed_move(target, target->jump_error, origin);
+        if (target->jump_error && target->jump_error->kind != ERROR_INTERRUPTED)
+            error_free(timeline_go(target->motion.timeline, origin));
     }
     return (struct stop){how->step ? GDB_SIGTRAP : GDB_NO_SIGNAL, "", how->tid};
 }
@@ -88,9 +95,10 @@ static struct stop move(struct target *target, const struct resumption *how, boo
 
     if (error) {
         bool interrupted = error->kind == ERROR_INTERRUPTED;
-        undo_failed_move(target, error, origin);
-        if (!interrupted)
+        if (!interrupted) {
             tell_user(target, error->message);
+            retreat(target->motion.timeline, origin);
+        }
         error_free(error);
         return (struct stop){interrupted ? GDB_SIGINT : GDB_NO_SIGNAL, "", ANY_THREAD};
     }

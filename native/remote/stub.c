@@ -66,9 +66,8 @@ static struct error *prepare(struct stub *stub, const struct stub_options *optio
     target->process = &log_contents(stub->log)->processes[options->process - 1];
 
     motion->turns = (struct turns){.log = stub->log, .process = options->process};
-    motion->monitor.should_stop = gdb_interrupts;
-    motion->monitor.context = &target->connection;
-    TRY(timeline_open(client, target->process->blocks, options->memory_budget, &motion->monitor,
+    struct client_monitor watcher = {.should_stop = gdb_interrupts, .context = &target->connection};
+    TRY(timeline_open(client, target->process->blocks, options->memory_budget, &watcher,
                       &motion->timeline));
     TRY(sysroot_open(options->directory, options->debug_directories, stub->log,
                      timeline_client(motion->timeline), &target->sysroot));

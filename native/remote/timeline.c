@@ -143,10 +143,20 @@ static struct error *note_failure(struct timeline *timeline, struct error *error
     return error;
 }
 
+/* The client asks the monitor only during a long run, and a move may be many short ones. */
+static struct error *check_interrupt(const struct timeline *timeline)
+{
+    const struct client_monitor *monitor = &timeline->monitor;
+    if (monitor->should_stop(monitor->context, position_of(&timeline->present).time))
+        return error_of_kind(ERROR_INTERRUPTED, "interrupted");
+    return NULL;
+}
+
 /* Runs until `limit`, any planted breakpoint, or the time for a checkpoint, which it lays. */
 static struct error *run_leg(struct timeline *timeline, struct position limit,
                              enum replay_stop *stop)
 {
+    TRY(check_interrupt(timeline));
     uint64_t now = position_of(&timeline->present).time;
     struct position due = {(now / timeline->spacing + 1) * timeline->spacing, 0};
     struct position target = position_before(due, limit) ? due : limit;
@@ -221,6 +231,7 @@ struct error *timeline_step(struct timeline *timeline, enum replay_stop *stop)
 {
     if (timeline->present_failed)
         TRY(timeline_go(timeline, position_of(&timeline->present)));
+    TRY(check_interrupt(timeline));
     return note_failure(timeline, client_step(timeline->present.client, stop));
 }
 
