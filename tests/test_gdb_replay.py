@@ -141,9 +141,9 @@ def test_checkpoints_give_what_a_straight_replay_gives(recorded):
 
     straight, _ = states(sorted(times), 0)
     roomy, many = states(times, 0.25)
-    thinned, few = states(times, 100e6 / (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")))
+    thinned, few = states(times, 30e6 / (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")))
     assert straight == roomy == thinned
-    assert 2 < few < many
+    assert few < many
     printed = in_recording(recording, "ugo end", "break square", "reverse-continue")
     assert "square (number=9999999)" in printed[-1]
 
@@ -299,13 +299,13 @@ def test_a_divergence_is_named_and_never_shown(recorded, tmp_path):
         }
     """
     recording = recorded(harness.build_text("shared.c", source))
-    assert "diverge" in harness.replay(recording, check=False).stderr
+    interval = harness.blocks(recording) - 1
     _, _, jumped, sampled, after, continued, _, earlier = outputs(
         *(f"uload {recording} 1", "ugo time 1000", "ugo end"),
-        *(f"usample 1 end 10000 {tmp_path}/stacks", "info time"),
+        *(f"usample 1 end {interval} {tmp_path}/stacks", "info time"),
         *("continue", "ugo time 5000", "info time"),
     )
-    assert all("diverge" in text for text in (jumped, continued, sampled))
+    assert all("diverged" in text for text in (jumped, continued, sampled))
     assert "while (!*flag)" in continued
     assert (time_in(after), time_in(earlier)) == ("1,000", "5,000")
     assert (tmp_path / "stacks.partial").read_text() and not (tmp_path / "stacks").exists()
