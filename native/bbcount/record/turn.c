@@ -13,6 +13,7 @@
 
 #define SLICE_NANOSECONDS 2000000L
 #define NANOSECONDS_PER_SECOND 1000000000L
+#define BELL_COUNT 4096
 
 static struct {
     atomic_uint next_ticket, serving;
@@ -20,13 +21,9 @@ static struct {
     uint64_t switched_at;
     atomic_bool is_overdue;
     struct thread *_Atomic watched;
+    /* Waiters sleep on one each, by ticket, so that a release wakes only the next. */
+    atomic_uint bells[BELL_COUNT];
 } turn;
-
-/* Spreads the waiters over the futex's bits, so that a release wakes few but the right one. */
-static uint32_t bit_of(uint32_t ticket)
-{
-    return 1U << ticket % 32;
-}
 
 /* A child that shares its parent's memory can outlive the thread that held the turn. */
 static bool is_orphan(const struct thread *thread)
@@ -36,8 +33,9 @@ static bool is_orphan(const struct thread *thread)
 
 static void wake_holder_of(uint32_t ticket)
 {
-    KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, 0, 0,
-           bit_of(ticket));
+    atomic_uint *bell = &turn.bells[ticket % BELL_COUNT];
+    ++*bell;
+    KERNEL(futex, (uint64_t)bell, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 void turn_watch(struct thread *thread)
@@ -64,14 +62,16 @@ static void skip_if_dead(uint32_t ticket)
 
 static void wait_for_ticket(struct thread *thread)
 {
-    for (uint32_t serving; (serving = turn.serving) != thread->ticket;) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        long nanoseconds = until.tv_nsec + (thread->ticket - serving) * SLICE_NANOSECONDS;
-        until.tv_sec += nanoseconds / NANOSECONDS_PER_SECOND;
-        until.tv_nsec = nanoseconds % NANOSECONDS_PER_SECOND;
-        if (KERNEL(futex, (uint64_t)&turn.serving, FUTEX_WAIT_BITSET_PRIVATE, serving,
-                   (uint64_t)&until, 0, bit_of(thread->ticket)) != -ETIMEDOUT)
+    atomic_uint *bell = &turn.bells[thread->ticket % BELL_COUNT];
+    for (;;) {
+        uint32_t rings = *bell, ahead = thread->ticket - turn.serving;
+        if (ahead == 0)
+            return;
+        long nanoseconds = ahead * SLICE_NANOSECONDS;
+        struct timespec patience = {nanoseconds / NANOSECONDS_PER_SECOND,
+                                    nanoseconds % NANOSECONDS_PER_SECOND};
+        if (KERNEL(futex, (uint64_t)bell, FUTEX_WAIT_PRIVATE, rings, (uint64_t)&patience) !=
+            -ETIMEDOUT)
             continue;
         turn.is_overdue = true;
         run_request_pause();
