@@ -4,8 +4,12 @@ FILES ?= $(sort $(shell find $(wildcard native tests bench) -name '*.[ch]' -o -n
 PYTHON_SOURCES := $(wildcard sample_functions.py python bench make/demo.py)
 
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(FILES)))
-TIDY_FLAGS = $(PROJECT_FLAGS) $(patsubst -I%,-isystem %,$(shell $(PYTHON)-config --includes))
-$(BUILD)/tidy/%.cc.ok: TIDY_FLAGS = -std=gnu++17 -Wall -Wextra
+PYTHON_HEADERS := $(patsubst -I%,-isystem %,$(shell $(PYTHON)-config --includes))
+TIDY_FLAGS = $(PROJECT_FLAGS) $(PYTHON_HEADERS)
+# Guest programs leave out what would only lengthen them, so they get fewer warnings.
+GUEST_TIDY_FLAGS := -Wall -D_GNU_SOURCE -Itests/guests
+$(BUILD)/tidy/tests/guests/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
+$(BUILD)/tidy/tests/programs/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 
 .PHONY: format lint lint-format lint-tidy lint-python compile_commands.json
 
@@ -21,7 +25,7 @@ lint-tidy: $(TIDY_STAMPS)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FILES))
 	$(call step,tidy,$<)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(if $(filter %.cc,$<),-std=gnu++17) -fno-caret-diagnostics
 	touch $@
 
 lint-python:
