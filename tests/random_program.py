@@ -16,11 +16,12 @@ REGISTERS = [
     ("rsi", "esi", "si", "sil"),
     ("rdi", "edi", "di", "dil"),
     ("rbp", "ebp", "bp", "bpl"),
-    *((f"r{n}", f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 14)),
+    *((f"r{n}", f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 13)),
 ]
 CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
 FUNCTIONS = 5
 MAX_DEPTH = 3
+TRANSFER = re.compile(r"j|call|ret|SYSTEM_CALL|FINISH")
 OPERAND = re.compile(r"\b[A-Z]\b|(?<=[a-z])C\b")
 
 # A capital letter is an operand to choose. Q, L, W and B are registers by size, and R is one of
@@ -77,9 +78,9 @@ class Generator:
 
     def memory(self):
         offset = self.random.randrange(128)
-        return self.random.choice(
-            [f"data+{offset}(%rip)", f"%fs:{offset}", f"%gs:{offset}", f"{offset - 128}(%rsp)"]
-        )
+        red_zone = f"{offset // 2 - 128}(%rsp)"  # Even 64 bytes end below the return address.
+        places = [f"data+{offset}(%rip)", f"%fs:{offset}", f"%gs:{offset}", red_zone]
+        return self.random.choice(places)
 
     def fill(self, template):
         pick = self.random.randrange
@@ -174,16 +175,25 @@ class Generator:
             shape(depth)
             self.straight(depth)
 
-    def program(self):
+    def program(self, rounds):
         self.emit('#include "stepped.h"', "START", "SET_BASE ARCH_SET_FS, data + 64")
-        self.emit("SET_BASE ARCH_SET_GS, data + 128", "FILL_REGISTERS", "ROUNDS 4")
+        self.emit("SET_BASE ARCH_SET_GS, data + 128", "FILL_REGISTERS")
+        self.emit("mov $3, %r13d", f"ROUNDS {rounds}")  # This is the third block.
         self.emit(*(f"call function_{number}" for number in range(1, FUNCTIONS + 1)), "FINISH")
         for self.function in range(1, FUNCTIONS + 1):
             self.emit(f"function_{self.function}:")
             self.body(0)
             self.emit("ret")
-        return "\n".join(self.lines) + "\n"
+        return self.lines
 
 
 def generate(seed):
-    return Generator(seed).program()
+    return "".join(f"{line}\n" for line in Generator(seed).program(rounds=4))
+
+
+def generate_with_clock(seed, rounds):
+    """A program that counts its own blocks: until its last round ends, r13 holds the time."""
+    return "".join(
+        f"lea 1(%r13), %r13\n{line}\n" if TRANSFER.match(line) else f"{line}\n"
+        for line in Generator(seed).program(rounds)
+    )

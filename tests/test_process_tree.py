@@ -138,7 +138,8 @@ def guest(name):
 
 def test_generations_of_forks(processes_of):
     processes = processes_of(guest("processes/fork_copies_memory"))
-    assert columns(processes, "parent", "exit_status") == [(None, 0), (1, 1), (2, 2), (3, 3), (4, 4)]
+    assert [process["parent"] for process in processes] == [None, 1, 2, 3, 4]
+    assert [process["exit_status"] for process in processes] == [0, 1, 2, 3, 4]
 
 
 def test_threads_are_listed_by_name(processes_of):

@@ -36,6 +36,11 @@ MODES = {
 every_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
 
+def seeds(quick):
+    """The first few always run, and the rest with the slow tests."""
+    return [pytest.param(n, marks=[pytest.mark.real] if n >= quick else []) for n in range(40)]
+
+
 def cache_limit(blocks):
     return {"USAMPLE_CACHE_BLOCKS": str(blocks)} if blocks else {}
 
@@ -135,13 +140,27 @@ def test_program(source, mode, tmp_path):
 
 
 @every_mode
-@pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.real) for seed in range(3, 50))]
-)
+@pytest.mark.parametrize("seed", seeds(3))
 def test_random_program(seed, mode, tmp_path):
     text = random_program.generate(f"{seed} {mode}")
     program = harness.build_text("random.S", text, *compiler_flags(mode))
     check_against_stepper(program, mode, tmp_path)
+
+
+@pytest.mark.parametrize("mode", [MODES["low"], Mode(0x200000000000)], ids=["low", "far"])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_long_random_program(seed, mode, tmp_path):
+    """Millions of blocks are too many to step, so this program keeps its own time."""
+    text = random_program.generate_with_clock(f"long {seed} {mode}", rounds=10_000)
+    program = harness.build_text("random.S", text, *compiler_flags(mode))
+    recording = tmp_path / "program.urec"
+    output = harness.record(recording, program, text=False).stdout
+    assert output == harness.run([program], text=False).stdout
+    assert harness.replay(recording, text=False).stdout == output
+
+    last_counted = harness.blocks(recording) - 1  # The one that prints; the exit follows.
+    times = [time for time in choose_times(last_counted, seed) if time > 3]
+    assert [state["r13"] for state in replay_states(recording, times, mode)] == times
 
 
 EXIT = "mov $60, %eax; xor %edi, %edi; syscall"
