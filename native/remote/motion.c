@@ -143,15 +143,33 @@ static struct error *return_to_breakpoint(struct motion *motion, const struct re
     return *found ? timeline_go(motion->timeline, hit) : NULL;
 }
 
+static struct error *walk_block(struct motion *motion, uint64_t time, struct position limit)
+{
+    enum replay_stop stop = STOP_ARRIVED;
+    motion->block.count = 0;
+    TRY(timeline_go(motion->timeline, (struct position){time, 0}));
+    while (stop != STOP_END && now(motion).time == time && position_before(now(motion), limit)) {
+        ARRAY_PUSH(&motion->block, now(motion));
+        TRY(timeline_step(motion->timeline, &stop));
+    }
+    return NULL;
+}
+
 /* Goes to the last instruction that the block ran before `limit`. */
 static struct error *return_into_block(struct motion *motion, uint64_t time, struct position limit)
 {
-    struct position last = {time, 0};
-    enum replay_stop stop = STOP_ARRIVED;
-    TRY(timeline_go(motion->timeline, last));
-    while (stop != STOP_END && now(motion).time == time && position_before(now(motion), limit)) {
-        last = now(motion);
-        TRY(timeline_step(motion->timeline, &stop));
+    struct position last = {0};
+    bool is_known = false;
+    ARRAY_FOR_EACH(position, &motion->block) {
+        if (position_before(*position, limit))
+            last = *position;
+        is_known |= position->time == limit.time && position->pc == limit.pc;
+    }
+    if (!is_known || time != limit.time) {
+        TRY(walk_block(motion, time, limit));
+        if (!motion->block.count)
+            return error_new("the replay did not stop at time %lu", time);
+        last = motion->block.items[motion->block.count - 1];
     }
     return timeline_go(motion->timeline, last);
 }

@@ -17,6 +17,7 @@ struct motion {
      * step crosses other threads' turns, so the same command goes on from where it began, which is
      * kept here. Its time is 0 otherwise, and must be made 0 for each new command. */
     struct position detour_origin;
+    ARRAY(struct position) block; /* The first positions of the block last entered backwards. */
 };
 
 /* Why a move ended. */

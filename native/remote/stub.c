@@ -104,6 +104,7 @@ void stub_close(struct stub *stub)
     timeline_close(target->motion.timeline);
     turns_release(&target->motion.turns);
     map_free(&target->motion.breakpoints);
+    ARRAY_FREE(&target->motion.block);
     error_free(target->jump_error);
     draft_release(&target->transfer);
     draft_release(&target->libraries);

@@ -11,8 +11,9 @@
 /* In blocks: some tens of milliseconds, which is what a fork and its page faults can cost. */
 #define MIN_SPACING (16UL << 20)
 
-/* How many blocks before its target a move back lays checkpoints. */
-static const uint64_t approach_distances[] = {1UL << 20, 1UL << 10};
+/* A move back lays a checkpoint so many blocks before its target, for each of these distances that
+ * is longer than the move itself. */
+static const uint64_t approach_distances[] = {1UL << 20, 1UL << 12, 1UL << 5};
 
 /* A replay process. Breakpoints stay planted until they get in the way, because GDB removes and
  * inserts them all at every stop, and each change costs the replay its translations. */
@@ -202,11 +203,11 @@ static struct error *run_undisturbed(struct timeline *timeline, struct position 
     return timeline_run(timeline, target, &(struct map){0}, &stop);
 }
 
-static struct error *approach(struct timeline *timeline, uint64_t time)
+static struct error *approach(struct timeline *timeline, uint64_t from, uint64_t time)
 {
     for (size_t i = 0; i < COUNT_OF(approach_distances); i++) {
         uint64_t distance = approach_distances[i];
-        if (position_of(&timeline->present).time + 2 * distance < time) {
+        if (from < time + distance && position_of(&timeline->present).time + 2 * distance < time) {
             TRY(run_undisturbed(timeline, (struct position){time - distance, 0}));
             lay_checkpoint(timeline);
         }
@@ -220,7 +221,7 @@ struct error *timeline_go(struct timeline *timeline, struct position target)
     size_t nearest = checkpoint_for(timeline, target);
     if (timeline->present_failed || position_before(target, now)) {
         TRY(restore_checkpoint(timeline, nearest));
-        TRY(approach(timeline, MIN(target.time, timeline->blocks)));
+        TRY(approach(timeline, now.time, MIN(target.time, timeline->blocks)));
     } else if (checkpoint_time(timeline, nearest) > now.time + approach_distances[0]) {
         TRY(restore_checkpoint(timeline, nearest));
     }

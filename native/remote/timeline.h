@@ -1,8 +1,8 @@
 /* Reaches any position of one process, forwards or backwards. A replay only runs forwards, so going
  * back means copying the latest checkpoint before the target, and running that.
  *
- * Checkpoints are laid at even distances on the way forwards, and just before the target on the way
- * back, as one move back is usually followed by another. When there are too many for the memory
+ * Checkpoints are laid at even distances on the way forwards, and just before the target of a short
+ * move back, as one is usually followed by another. When there are too many for the memory
  * budget, they thin out with distance from the present. */
 #pragma once
 
