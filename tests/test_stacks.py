@@ -75,7 +75,7 @@ def test_stacks_start_at_main_unless_asked(recorded):
     outside = {stack for stack in harness.sample(recording, "--past-main") if "main" in stack}
     assert {stack[0] for stack in inside} == {"main"}
     assert {stack[:2] for stack in outside} == {("_start", "__libc_start_main")}
-    assert {stack[stack.index("main") :] for stack in outside} == inside
+    assert {stack[stack.index("main"):] for stack in outside} == inside
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,8 @@ def test_longjmp_and_exceptions(recorded, flags):
     stacks = every_stack(recorded(build("jumps.cc", *flags)))
     paths = ["main;lands;jumps", "main;lands;cleans_up"]
     paths += ["main;lands;guards;throws", "main;lands;guards;cleans_up"]
-    unwinding = {stack for stack in stacks if {"_Unwind_RaiseException", "_Unwind_Resume"} & {*stack}}
+    unwinders = {"_Unwind_RaiseException", "_Unwind_Resume"}
+    unwinding = {stack for stack in stacks if unwinders.intersection(stack)}
     assert_paths(stacks.keys() - unwinding, *paths)
     # In its last blocks before each of the two landings, libgcc has overwritten its own return
     # address and saved registers, so the stack itself no longer says who called it.

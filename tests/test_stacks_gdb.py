@@ -39,7 +39,7 @@ def is_same_function(shown, ours, aliases):
 def without_junk(frames):
     """GDB goes on past the loader's entry point."""
     entries = [index for index, name in enumerate(frames) if name in ("_start", "_dl_start_user")]
-    return frames[entries[-1] :] if entries else frames
+    return frames[entries[-1]:] if entries else frames
 
 
 def differences(recording, times, folder):

@@ -7,12 +7,13 @@
 #include <cmocka.h>
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "analyses/profile.h"
 #include "analyses/sample_batch.h"
 #include "replaylog/writer.h"
-#include "stacks/elf_file.h"
+#include "support/memory.h"
 
 #define PATH "/usr/bin/program"
 
@@ -65,7 +66,7 @@ extern const char __executable_start[];
 static struct sample_entry frame_in(const void *function)
 {
     return (struct sample_entry){SAMPLE_FRAME,
-                                 .frame = {(const char *)function - __executable_start, 1}};
+                                 .frame = {(const char *)function - __executable_start, 1, false}};
 }
 
 static void samples_share_frames_and_span_batches(void **state)
@@ -73,17 +74,17 @@ static void samples_share_frames_and_span_batches(void **state)
     struct fixture *fixture = *state;
     const struct sample_entry entries[] = {
         {SAMPLE_BEGIN, .begin = {0, TRUNCATION_NO_TABLE}},
-        {SAMPLE_FRAME, .frame = {0x1234}},
-        {SAMPLE_END, .end = {1}},
+        {SAMPLE_FRAME, .frame = {.place = 0x1234}},
+        {SAMPLE_END, .end = {.time = 1}},
         {SAMPLE_BEGIN, .begin = {1, TRUNCATION_NO_TABLE}},
         frame_in(main),
         frame_in(log_close),
-        {SAMPLE_END, .end = {2}},
+        {SAMPLE_END, .end = {.time = 2}},
         {SAMPLE_BEGIN, .begin = {3, TRUNCATION_NO_TABLE}},
-        {SAMPLE_END, .end = {3}},
+        {SAMPLE_END, .end = {.time = 3}},
         {SAMPLE_BEGIN, .begin = {2, TRUNCATION_NO_TABLE}},
         {SAMPLE_FRAME, .frame = {.delivers_signal = true}},
-        {SAMPLE_END, .end = {4}},
+        {SAMPLE_END, .end = {.time = 4}},
         {SAMPLE_BEGIN, .begin = {0, TRUNCATION_NONE}},
         frame_in(log_close),
     };

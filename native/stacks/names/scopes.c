@@ -109,51 +109,47 @@ void scopes_close(struct scopes *scopes)
     free(scopes);
 }
 
+#define FOR_EACH_CHILD(child, parent)                                                       \
+    for (Dwarf_Die entry, *child = dwarf_child(parent, &entry) == 0 ? &entry : NULL; child; \
+         child = dwarf_siblingof(child, child) == 0 ? child : NULL)
+
 /* One pass over the entries inside a scope. */
 struct walk {
     struct scopes *scopes;
     struct ranges found;
     enum reading reading;
-    unsigned depth;
 };
 
 /* Most functions are defined at the top or in a namespace. Looking into types and other functions
  * for the rest takes several times as long. */
-static void collect_functions(struct walk *walk, Dwarf_Die *parent)
+static void collect_functions(struct walk *walk, Dwarf_Die *parent, unsigned depth)
 {
-    Dwarf_Die entry;
-    if (walk->depth == MAX_NESTING || dwarf_child(parent, &entry) != 0)
-        return;
-    walk->depth++;
-    do {
-        int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_subprogram && has_code(&entry))
-            add_ranges(&walk->found, &entry, add_scope(walk->scopes, &entry, NO_PARENT));
-        if (tag == DW_TAG_namespace || walk->reading == READ_FULLY)
-            collect_functions(walk, &entry);
-    } while (dwarf_siblingof(&entry, &entry) == 0);
-    walk->depth--;
+    FOR_EACH_CHILD(child, parent) {
+        int tag = dwarf_tag(child);
+        if (tag == DW_TAG_subprogram && has_code(child))
+            add_ranges(&walk->found, child, add_scope(walk->scopes, child, NO_PARENT));
+        if (depth < MAX_NESTING && (tag == DW_TAG_namespace || walk->reading == READ_FULLY))
+            collect_functions(walk, child, depth + 1);
+    }
 }
 
 /* A call's ranges are added after those of the calls inside it, so the innermost wins. */
-static void collect_inlined_calls(struct walk *walk, Dwarf_Die *parent, size_t caller)
+static void collect_inlined_calls(struct walk *walk, Dwarf_Die *parent, size_t caller,
+                                  unsigned depth)
 {
-    Dwarf_Die entry;
-    if (walk->depth == MAX_NESTING || dwarf_child(parent, &entry) != 0)
+    if (depth == MAX_NESTING)
         return;
-    walk->depth++;
-    do {
-        int tag = dwarf_tag(&entry);
+    FOR_EACH_CHILD(child, parent) {
+        int tag = dwarf_tag(child);
         if (tag == DW_TAG_inlined_subroutine) {
-            size_t call = add_scope(walk->scopes, &entry, caller);
-            collect_inlined_calls(walk, &entry, call);
-            add_ranges(&walk->found, &entry, call);
+            size_t call = add_scope(walk->scopes, child, caller);
+            collect_inlined_calls(walk, child, call, depth + 1);
+            add_ranges(&walk->found, child, call);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                    tag == DW_TAG_catch_block) {
-            collect_inlined_calls(walk, &entry, caller);
+            collect_inlined_calls(walk, child, caller, depth + 1);
         }
-    } while (dwarf_siblingof(&entry, &entry) == 0);
-    walk->depth--;
+    }
 }
 
 /* With -gsplit-dwarf a unit's entries are in a .dwo file. */
@@ -173,10 +169,10 @@ static const struct range *find_inside(struct scopes *scopes, size_t scope, enum
         struct walk walk = {.scopes = scopes, .reading = reading};
         Dwarf_Die entry = scopes->all.items[scope].entry;
         if (dwarf_tag(&entry) == DW_TAG_subprogram) {
-            collect_inlined_calls(&walk, &entry, scope);
+            collect_inlined_calls(&walk, &entry, scope, 0);
         } else {
             entry = contents_of_unit(entry);
-            collect_functions(&walk, &entry);
+            collect_functions(&walk, &entry, 0);
         }
         ranges_sort(&walk.found);
         ranges_free(&scopes->all.items[scope].inside);

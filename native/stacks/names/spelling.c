@@ -85,7 +85,7 @@ static const char *end_of_type_name(const char *type)
 static void move_const_after_types(char *name)
 {
     static const char before[] = "const ", after[] = " const";
-    size_t size = strlen(before);
+    size_t size = sizeof(before) - 1;
     for (char *word = strstr(name, before); word; word = strstr(word + 1, before)) {
         bool starts_type = word - name >= 2 && (strchr("<(", word[-1]) || word[-2] == ',');
         if (!starts_type)
