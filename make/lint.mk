@@ -4,12 +4,14 @@ FILES ?= $(sort $(shell find $(wildcard native tests bench) -name '*.[ch]' -o -n
 PYTHON_SOURCES := $(wildcard sample_functions.py python bench make/demo.py)
 
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(FILES)))
-PYTHON_HEADERS := $(patsubst -I%,-isystem %,$(shell $(PYTHON)-config --includes))
-TIDY_FLAGS = $(PROJECT_FLAGS) $(PYTHON_HEADERS)
+TIDY_FLAGS = $(PROJECT_FLAGS) $(PYTHON_INCLUDES)
 # Guest programs leave out what would only lengthen them, so they get fewer warnings.
-GUEST_TIDY_FLAGS := -Wall -D_GNU_SOURCE -Itests/guests
+# They are written for gcc, which knows more CPU features by name than clang does.
+GUEST_TIDY_FLAGS := -Wall -D_GNU_SOURCE -Itests/guests -Itests/programs \
+	'-D__builtin_cpu_supports(feature)=1'
 $(BUILD)/tidy/tests/guests/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 $(BUILD)/tidy/tests/programs/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
+$(BUILD)/tidy/tests/stepper/programs/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 
 .PHONY: format lint lint-format lint-tidy lint-python compile_commands.json
 
@@ -23,7 +25,7 @@ lint-format:
 
 lint-tidy: $(TIDY_STAMPS)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FILES))
+$(BUILD)/tidy/%.ok: % .clang-tidy tests/.clang-tidy $(filter %.h,$(FILES))
 	$(call step,tidy,$<)
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(if $(filter %.cc,$<),-std=gnu++17) -fno-caret-diagnostics
 	touch $@
