@@ -10,7 +10,16 @@
 #include "support/memory.h"
 
 /* The cpuid registers that list instruction set extensions. */
-enum feature_word { BASIC_ECX, MORE_EBX, MORE_ECX, MORE_EDX, MORE1_EAX, AMD_ECX, AMD_EBX, WORD_COUNT };
+enum feature_word {
+    BASIC_ECX,
+    MORE_EBX,
+    MORE_ECX,
+    MORE_EDX,
+    MORE1_EAX,
+    AMD_ECX,
+    AMD_EBX,
+    WORD_COUNT
+};
 
 #define BIT(number) (1U << (number))
 

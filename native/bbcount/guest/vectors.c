@@ -8,7 +8,10 @@
 #define X87_CONTROL_DEFAULT 0x37f
 #define X87_REGISTER_BYTES 10
 #define FIELD_SIZE(field) sizeof(((struct vector_image *)0)->field)
-#define COMPONENT(number, field) {number, offsetof(struct vector_image, field), FIELD_SIZE(field)}
+#define COMPONENT(number, field)                                        \
+    {                                                                   \
+        number, offsetof(struct vector_image, field), FIELD_SIZE(field) \
+    }
 
 const struct vector_component extended_components[] = {
     COMPONENT(2, ymm_high),
@@ -118,8 +121,9 @@ void vectors_get(const struct cpu *cpu, struct vector_image *image)
     for (size_t i = 0; i < EXTENDED_COMPONENT_COUNT; i++) {
         const struct vector_component *component = &extended_components[i];
         uint64_t bit = 1UL << component->number;
-        if (copy_extended((uint8_t *)image + component->offset, cpu->host_vectors + host->offsets[i],
-                          component->size, host_image(cpu)->present & bit))
+        if (copy_extended((uint8_t *)image + component->offset,
+                          cpu->host_vectors + host->offsets[i], component->size,
+                          host_image(cpu)->present & bit))
             image->present |= bit;
     }
 }
