@@ -125,7 +125,8 @@ def test_every_way_to_an_instruction_finds_the_same_state(recorded):
 def test_checkpoints_give_what_a_straight_replay_gives(recorded):
     recording = recorded(program("squares.c"), 10_000_000)
     generator = random.Random(2)
-    times = [generator.randint(1, harness.blocks(recording)) for _ in range(12)]
+    jumps = [generator.randint(10, harness.blocks(recording)) for _ in range(6)]
+    times = [time - back for time in jumps for back in (0, 5)]
 
     def states(order, share_of_memory):
         """Also counts the replay's processes, which are GDB's grandchildren."""
