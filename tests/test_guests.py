@@ -80,3 +80,24 @@ def test_guest(source, tmp_path):
 
     check_warnings(recording, recorded, directives.get("warning"))
     check_replay(recording, recorded, directives, empty_directory(tmp_path / "replay"))
+
+
+FLUSHED = [
+    "instructions/xsave",
+    "processes/fork_in_handler",
+    "signals/faults_under_timer",
+    "signals/jump_out_of_handler",
+    "threads/spin_wait",
+    "threads/watched_read",
+]
+
+
+@pytest.mark.parametrize("name", FLUSHED)
+@pytest.mark.parametrize("record_blocks, replay_blocks", [("97", "1000"), ("1000", "61")])
+def test_guest_with_a_small_cache(name, record_blocks, replay_blocks, tmp_path):
+    """Signals and switches fall at the same times wherever the code cache is flushed."""
+    program = harness.build(harness.GUESTS / f"{name}.c", "-Wall", "-Werror")
+    recording = tmp_path / "guest.urec"
+    recorded = harness.record(recording, program, env={"USAMPLE_CACHE_BLOCKS": record_blocks})
+    replayed = harness.replay(recording, env={"USAMPLE_CACHE_BLOCKS": replay_blocks})
+    assert replayed.stdout == recorded.stdout

@@ -1,4 +1,8 @@
-"""`usample record --portable` offers the program x86-64-v3 at most."""
+"""Recordings and other CPUs: --portable offers x86-64-v3 at most, and what is lacking is named."""
+
+from pathlib import Path
+
+import pytest
 
 import harness
 
@@ -37,3 +41,30 @@ def test_descendants_are_portable_too(tmp_path):
     offered = harness.record(tmp_path / "tree.urec", *command, flags=["--portable"]).stdout.split()
     assert offered.count("sse2") == 2
     assert not set(offered) & set(BEYOND_V3)
+
+
+# Stands in for a recording from another CPU: an instruction that ran while recording cannot run in
+# the replay, which does not see that a child replaced it.
+REPLACED_INSTRUCTION = r"""
+#include "check.h"
+int main(void)
+{
+    static const char rotate[] = "\x8f\xe8\x78\xc0\xc0\x01"; /* vprotb $1, %xmm0, %xmm0 */
+    char *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED | MAP_ANONYMOUS,
+                      -1, 0);
+    *stpcpy(code, rotate) = 0xc3; /* ret */
+    pid_t child = checked_fork();
+    if (child == 0)
+        _exit(!memset(code, 0x90, strlen(rotate))); /* nop */
+    CHECK_EQUAL(wait_for(child), 0);
+    ((void (*)(void))code)();
+}
+"""
+
+
+@pytest.mark.skipif("xop" in Path("/proc/cpuinfo").read_text().split(), reason="the CPU has XOP")
+def test_replay_names_the_feature_that_the_cpu_lacks(recorded):
+    recording = recorded(harness.build_text("replaced.c", REPLACED_INSTRUCTION))
+    replayed = harness.replay(recording, check=False)
+    assert replayed.returncode == 1
+    assert "this processor cannot run vprotb, which needs XOP" in replayed.stderr

@@ -142,13 +142,15 @@ struct cpuid_result processor_cpuid(uint32_t leaf, uint32_t subleaf, bool portab
 static uint32_t fingerprint_approximations(void)
 {
     uint32_t fingerprint = 0;
+    /* The x87 unit may still hold a guest's settings. */
+    __asm__ volatile("fninit" : : : "memory");
     for (int i = 1; i <= 32; i++) {
         float operand = (float)i * 0.0307F, reciprocal, root;
         long double sine = operand, power = operand;
         __asm__("rcpss %1, %0" : "=x"(reciprocal) : "x"(operand));
         __asm__("rsqrtss %1, %0" : "=x"(root) : "x"(operand));
-        __asm__("fsin" : "+t"(sine));
-        __asm__("f2xm1" : "+t"(power));
+        __asm__ volatile("fsin" : "+t"(sine));
+        __asm__ volatile("f2xm1" : "+t"(power));
         const void *results[] = {&reciprocal, &root, &sine, &power};
         for (size_t k = 0; k < COUNT_OF(results); k++) {
             uint32_t low_bits;
