@@ -6,8 +6,11 @@ $(LIB)/usample-engine: $(call object_of,native/programs/engine.c) $(ARCHIVE)
 	$(call step,link)
 	$(CC) $(CFLAGS) $(LINK_FLAGS) $^ -lZydis -o $@
 
-# Light code runs with the guest's vector registers and FS base: see translate/dispatch.c.
-LIGHT_SOURCES := native/support/map.c native/bbcount/guest/memory.c \
-	$(addprefix native/bbcount/translate/,cache.c context.c dispatch.c) \
-	native/bbcount/record/catcher.c native/bbcount/record/thread.c native/bbcount/replay/replay.c
-$(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector
+# Light code runs with the guest's vector registers and FS base: see translate/context.h.
+LIGHT_SOURCES := native/support/map.c $(addprefix native/bbcount/, \
+	guest/memory.c guest/space.c record/catcher.c record/thread.c replay/replay.c \
+	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
+		outline.c translation.c watch.c))
+$(call object_of,$(LIGHT_SOURCES)): make/engine.mk
+$(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector \
+	-fno-tree-loop-distribute-patterns

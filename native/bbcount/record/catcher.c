@@ -1,4 +1,4 @@
-/* The handler here is light (see translate/dispatch.c): it may run with the guest's FS base. */
+/* The handler here is light (see translate/context.h): it may run with the guest's FS base. */
 #include "bbcount/record/catcher.h"
 
 #include <sys/syscall.h>

@@ -51,7 +51,7 @@ static bool is_spinning(bool has_same_registers)
         is_idle = is_idle && !does_work(&instruction);
         pc = instruction.next_pc;
         if (instruction.kind == INSTRUCTION_JUMP ||
-            (is_rewritten_transfer(&instruction) && instruction.target < pc)) {
+            (instruction.kind > INSTRUCTION_JUMP && instruction.target < pc)) {
             pc = instruction.target;
             instruction_fetch(pc, &fetch);
         }

@@ -31,7 +31,7 @@ static struct {
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
 
-/* Light: see translate/dispatch.c. */
+/* Light: see translate/context.h. */
 static void catch_fault(int number, siginfo_t *info, void *context)
 {
     if (info->si_code <= 0 || !run_catch_fault(number, info, context))

@@ -13,6 +13,7 @@ static struct {
     bool has_xsave;
     bool has_fsgsbase;
     uint64_t engine_fs_base;
+    struct cpu *loaded; /* Whose state the processor holds; NULL for the engine's. */
 } host;
 
 void context_prepare(void)
@@ -46,8 +47,11 @@ static void set_gs_base(uint64_t base)
     }
 }
 
-void context_enter_guest(struct cpu *cpu)
+void context_use_guest(struct cpu *cpu)
 {
+    if (host.loaded)
+        return;
+    host.loaded = cpu;
     if (host.has_xsave)
         __asm__ volatile("xrstor64 %0" : : "m"(cpu->host_vectors), "a"(host.components), "d"(0));
     else
@@ -56,9 +60,13 @@ void context_enter_guest(struct cpu *cpu)
     set_fs_base(cpu->registers.fs_base);
 }
 
-void context_leave_guest(struct cpu *cpu)
+void context_use_engine(void)
 {
     static const uint32_t engine_mxcsr = MXCSR_DEFAULT;
+    struct cpu *cpu = host.loaded;
+    if (!cpu)
+        return;
+    host.loaded = NULL;
     if (host.has_fsgsbase) {
         __asm__ volatile("rdfsbase %0" : "=r"(cpu->registers.fs_base));
         __asm__ volatile("rdgsbase %0" : "=r"(cpu->registers.gs_base));

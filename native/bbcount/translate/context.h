@@ -1,10 +1,14 @@
 /* Swaps the parts of the processor's state that the engine's C code and the guest both use, other
- * than the integer registers: vectors, x87 and the segment bases. All of this is light. */
+ * than the integer registers: vectors, x87 and the segment bases.
+ *
+ * A swap takes about 200 ns, so the dispatcher and what it calls are *light*: they run while the
+ * processor still holds the guest's state. The build keeps the compiler from using vectors or the
+ * FS base in their files, and they call context_use_engine before any library. */
 #pragma once
 
 #include "bbcount/guest/cpu.h"
 
 void context_prepare(void);
-/* From here to context_leave_guest only light code may run: see dispatch.c. */
-void context_enter_guest(struct cpu *cpu);
-void context_leave_guest(struct cpu *cpu);
+/* Each does nothing if that is the case already. */
+void context_use_guest(struct cpu *cpu);
+void context_use_engine(void);

@@ -7,10 +7,11 @@
 #include <string.h>
 
 #include "bbcount/guest/memory.h"
+#include "bbcount/translate/context.h"
 
 static struct {
     const char *listing;
-    size_t cache_limit;
+    size_t settings[DEBUG_SETTING_COUNT];
 } debug;
 
 static const char *value_of(char *const *environment, const char *prefix)
@@ -23,14 +24,17 @@ static const char *value_of(char *const *environment, const char *prefix)
 
 void debug_configure(char *const *environment)
 {
-    const char *limit = value_of(environment, "USAMPLE_CACHE_BLOCKS=");
-    debug.cache_limit = limit ? strtoul(limit, NULL, 10) : 0;
+    static const char *const prefixes[] = {"USAMPLE_CACHE_BLOCKS=", "USAMPLE_COLD_BLOCKS="};
+    for (size_t i = 0; i < DEBUG_SETTING_COUNT; i++) {
+        const char *value = value_of(environment, prefixes[i]);
+        debug.settings[i] = value ? strtoul(value, NULL, 10) : 0;
+    }
     debug.listing = value_of(environment, "USAMPLE_DEBUG=");
 }
 
-size_t debug_cache_limit(void)
+size_t debug_setting(enum debug_setting setting, size_t usual)
 {
-    return debug.cache_limit ? debug.cache_limit : SIZE_MAX;
+    return debug.settings[setting] ? debug.settings[setting] : usual;
 }
 
 static void disassemble(FILE *out, const char *indent, uint64_t address, const uint8_t *bytes,
@@ -47,13 +51,16 @@ static void disassemble(FILE *out, const char *indent, uint64_t address, const u
 
 void debug_translation(const struct translation *translation)
 {
+    if (!debug.listing)
+        return;
+    context_use_engine();
     /* Opened each time, as the guest may close any descriptor. */
-    FILE *out = debug.listing ? fopen(debug.listing, "ae") : NULL;
+    FILE *out = fopen(debug.listing, "ae");
     if (!out)
         return;
-    struct entry entry = translation->entry;
+    struct entry entry = translation->request.entry;
     fprintf(out, "fragment: pace %d, debt %d\n", (int)entry.pace, (int)entry.debt);
     disassemble(out, "  ", entry.pc, guest_pointer(entry.pc), translation->guest_size);
-    disassemble(out, "      ", translation->address, translation->code, translation->size);
+    disassemble(out, "      ", translation->request.address, translation->code, translation->size);
     fclose(out);
 }

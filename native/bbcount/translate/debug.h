@@ -2,12 +2,21 @@
  * processes of a recording or replay:
  *
  *   USAMPLE_DEBUG=FILE       appends each fragment's disassembly to FILE (recording only)
- *   USAMPLE_CACHE_BLOCKS=N   flushes the cache whenever it holds N fragments */
+ *   USAMPLE_CACHE_BLOCKS=N   flushes the cache whenever it holds N fragments
+ *   USAMPLE_COLD_BLOCKS=N    makes a path hot after every N blocks of cold code */
 #pragma once
 
 #include "bbcount/translate/translation.h"
 
 /* Reads the variables from this environment. */
 void debug_configure(char *const *environment);
-size_t debug_cache_limit(void);
+
+enum debug_setting {
+    DEBUG_CACHE_BLOCKS,
+    DEBUG_COLD_BLOCKS,
+    DEBUG_SETTING_COUNT
+};
+
+/* These are light. */
+size_t debug_setting(enum debug_setting setting, size_t usual);
 void debug_translation(const struct translation *translation);

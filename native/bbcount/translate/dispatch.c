@@ -1,6 +1,4 @@
-/* This file is light: it runs while the processor still holds the guest's vector registers and FS
- * base, which saves swapping them (about 300 ns) on each pass. Light code uses neither, so it calls
- * no library. The build compiles the files that hold it with -mgeneral-regs-only. */
+/* This file is light: see context.h. */
 #include "bbcount/translate/dispatch.h"
 
 #include <sys/param.h>
@@ -8,11 +6,16 @@
 #include "bbcount/guest/memory.h"
 #include "bbcount/translate/cache.h"
 #include "bbcount/translate/context.h"
+#include "bbcount/translate/debug.h"
 #include "bbcount/translate/machine.h"
 
 /* Linked code completes fewer blocks than this beyond those that its counters were granted. */
 #define OVERRUN (MAX_DEBT + 2)
 #define MAX_GRANT (1 << 17)
+/* A cold fragment is ripened each time that cold code has run this many blocks. Translating a path
+ * again costs about as much as running these hot would have saved. */
+#define COLD_BLOCKS_PER_RIPENING 8192
+#define COLD_GRANT 1024
 #define COUNTER_RUN_OUT 0xc0
 #define FLAG_TRAP 0x100
 #define FLAG_RESUME 0x10000
@@ -20,7 +23,8 @@
 static struct {
     volatile bool pause_requested;
     bool saw_trap_flag;
-    size_t busiest_counter; /* The last to run out. */
+    size_t busiest_counter; /* The last hot one to run out. */
+    int64_t cold_blocks;    /* Since the last ripening. */
     struct dispatch *run;
 } dispatcher;
 
@@ -65,28 +69,53 @@ bool run_catch_fault(int signal, const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-/* Shares at most `room` blocks among the counters and returns how many. A tight loop uses a single
- * counter, so half goes to the one that ran out last. None gets more than `most`. */
-static uint64_t grant(uint64_t room, uint64_t most)
+static bool is_ripening_due(void)
 {
-    uint32_t each = MIN(room / (2UL * COUNTER_COUNT), most);
-    uint32_t extra = MIN(room / 2, most);
-    for (size_t i = 0; i < COUNTER_COUNT; i++)
-        MACHINE->counters[i].word = (int32_t)each;
-    MACHINE->counters[dispatcher.busiest_counter].word = (int32_t)(each + extra);
-    if (dispatcher.pause_requested)
-        run_request_pause();
-    return each * COUNTER_COUNT + extra;
+    return dispatcher.cold_blocks >=
+           (int64_t)debug_setting(DEBUG_COLD_BLOCKS, COLD_BLOCKS_PER_RIPENING);
 }
 
-static int64_t left_in_counters(void)
+/* What the counters hold. */
+struct balance {
+    int64_t all, cold;
+};
+
+/* Shares at most `room` blocks among the counters. A tight loop uses a single counter, so half goes
+ * to the one that ran out last. None gets more than `most`. */
+static struct balance grant(uint64_t room, uint64_t most)
 {
-    int64_t left = 0;
-    for (size_t i = 0; i < COUNTER_COUNT; i++) {
-        int32_t value = (int32_t)((uint32_t)MACHINE->counters[i].word << 8) >> 8;
+    int32_t hot = (int32_t)MIN(room / (2UL * COUNTER_COUNT), most);
+    int32_t extra = (int32_t)MIN(room / 2, most);
+    /* When a ripening is due it comes soon, at a point that is all but random. */
+    bool due = is_ripening_due();
+    int32_t cold = MIN(hot, due ? (int32_t)(dispatcher.cold_blocks % 31) : COLD_GRANT);
+    for (size_t i = 0; i < COLD_COUNTERS; i++)
+        MACHINE->counters[i].word = cold;
+    for (size_t i = COLD_COUNTERS; i < COUNTER_COUNT; i++)
+        MACHINE->counters[i].word = hot;
+    MACHINE->counters[COLD_COUNTERS + dispatcher.busiest_counter].word = hot + extra;
+    if (dispatcher.pause_requested)
+        run_request_pause();
+    int64_t all_cold = (int64_t)cold * COLD_COUNTERS;
+    return (struct balance){all_cold + (int64_t)hot * HOT_COUNTERS + extra, all_cold};
+}
+
+static int32_t counter_value(size_t index)
+{
+    return (int32_t)((uint32_t)MACHINE->counters[index].word << 8) >> 8;
+}
+
+static struct balance left_in_counters(void)
+{
+    struct balance left = {0};
+    for (size_t i = 0; i < COLD_COUNTERS; i++)
+        left.cold += counter_value(i);
+    left.all = left.cold;
+    for (size_t i = 0; i < HOT_COUNTERS; i++) {
+        int32_t value = counter_value(COLD_COUNTERS + i);
         if (value < 0)
             dispatcher.busiest_counter = i;
-        left += value;
+        left.all += value;
     }
     return left;
 }
@@ -129,7 +158,7 @@ static enum need take_exit(struct dispatch *run)
             return NEED_BRANCH_LOCATED;
         bool linked = run->entry.pace <= PACE_INDIRECT;
         arrive(run,
-               (struct entry){MACHINE->target, INDIRECT_DEBT, false,
+               (struct entry){MACHINE->target, MACHINE->source.debt, false,
                               linked ? PACE_INDIRECT : run->entry.pace},
                0);
         return NEED_NOTHING;
@@ -139,6 +168,14 @@ static enum need take_exit(struct dispatch *run)
     run->exit = number;
     run->may_pause = exit->kind == EXIT_DIRECT;
     switch (exit->kind) {
+    case EXIT_COUNTER:
+        if (!is_hot(exit->owner) && is_ripening_due()) {
+            dispatcher.cold_blocks = 0;
+            cache_ripen(exit->owner);
+        }
+        return NEED_NOTHING;
+    case EXIT_SYSCALL:
+        return NEED_SYSCALL;
     case EXIT_ENGINE:
         return NEED_ENGINE;
     case EXIT_BREAKPOINT:
@@ -162,35 +199,34 @@ static void choose_pace(struct dispatch *run, bool pausing)
                                                         : PACE_BLOCK);
 }
 
-/* Where in the cache to go on, with the registers as that place expects them; 0 if nowhere yet. */
+/* Where in the cache to go on, with the registers as that place expects them; 0 if nowhere. */
 static uint32_t next_code(struct dispatch *run)
 {
     if (run->exit && cache_exit(run->exit)->kind == EXIT_COUNTER)
         return cache_exit(run->exit)->jump_end;
-    uint32_t fragment = cache_find(run->entry);
-    if (!fragment)
-        return 0;
-    if (run->exit)
-        cache_link(run->exit, fragment);
-    if (run->entry.pace == PACE_INDIRECT) {
+    uint32_t code = cache_follow(run->entry, run->exit);
+    if (code && run->entry.pace == PACE_INDIRECT) {
         struct registers *registers = &guest.cpu->registers;
         MACHINE->spills[GUEST_RCX] = registers->rcx;
         MACHINE->spills[GUEST_R11] = registers->r11;
         registers->r11 = registers->rip;
     }
-    return cache_code(fragment);
+    return code;
 }
 
 static void run_code(const struct dispatch *run, uint32_t code)
 {
+    context_use_guest(guest.cpu);
     if (run->entry.pace > PACE_INDIRECT) {
         machine_enter(code);
         return;
     }
     uint64_t paid = guest.completed - run->entry.debt;
-    uint64_t granted = grant(run->limit - OVERRUN - paid, MIN(run->enough - paid, MAX_GRANT));
+    struct balance granted = grant(run->limit - OVERRUN - paid, MIN(run->enough - paid, MAX_GRANT));
     machine_enter(code);
-    guest.completed = paid + granted - left_in_counters();
+    struct balance left = left_in_counters();
+    guest.completed = paid + granted.all - left.all;
+    dispatcher.cold_blocks += granted.cold - left.cold;
 }
 
 static enum need dispatch_lightly(struct dispatch *run)
@@ -207,7 +243,7 @@ static enum need dispatch_lightly(struct dispatch *run)
         choose_pace(run, pausing);
         uint32_t code = next_code(run);
         if (!code)
-            return NEED_FRAGMENT;
+            return NEED_FETCH_FAULT;
         run_code(run, code);
         enum need need = take_exit(run);
         if (need != NEED_NOTHING)
@@ -219,8 +255,7 @@ enum need dispatch(struct dispatch *run)
 {
     dispatcher.run = run;
     MACHINE->registers = &guest.cpu->registers;
-    context_enter_guest(guest.cpu);
     enum need need = dispatch_lightly(run);
-    context_leave_guest(guest.cpu);
+    context_use_engine();
     return need;
 }

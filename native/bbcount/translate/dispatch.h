@@ -1,4 +1,5 @@
-/* Passes the guest from fragment to fragment until something needs more than a lookup. */
+/* Passes the guest from fragment to fragment, translating them on the way, until something needs
+ * the rest of the engine. */
 #pragma once
 
 #include "bbcount/translate/run.h"
@@ -7,7 +8,8 @@
 /* What the dispatcher returns for. */
 enum need {
     NEED_NOTHING, /* It has paused. */
-    NEED_FRAGMENT,
+    NEED_FETCH_FAULT,
+    NEED_SYSCALL,
     NEED_ENGINE,
     NEED_BREAKPOINT,
     NEED_REMOVAL,        /* Of the stale fragment that owns `exit`. */

@@ -1,29 +1,14 @@
 #include "bbcount/translate/emit.h"
 
-#include <string.h>
-
 #include "bbcount/translate/machine.h"
-#include "support/error.h"
 
 #define REX_W 0x48
 #define REX_R 0x04
 #define REX_B 0x01
 
-void emit_bytes(struct translation *out, const void *bytes, size_t size)
-{
-    ASSERT(out->size + size <= sizeof(out->code));
-    memcpy(out->code + out->size, bytes, size);
-    out->size += size;
-}
-
-void emit_u32(struct translation *out, uint32_t value)
-{
-    emit_bytes(out, &value, sizeof(value));
-}
-
 uint32_t emit_address(const struct translation *out)
 {
-    return out->address + out->size;
+    return out->request.address + out->size;
 }
 
 bool fits_signed_32(uint64_t value)
@@ -63,7 +48,8 @@ void emit_unspill(struct translation *out, enum guest_register reg)
 void emit_load_constant(struct translation *out, enum guest_register reg, uint64_t value)
 {
     EMIT(out, REX_W | (reg >= GUEST_R8 ? REX_B : 0), 0xb8 | (reg & 7)); /* mov r64, imm64 */
-    emit_bytes(out, &value, sizeof(value));
+    emit_u32(out, value);
+    emit_u32(out, value >> 32);
 }
 
 void emit_load_rcx(struct translation *out, uint64_t address, size_t size)
@@ -103,7 +89,7 @@ void emit_decrease_ecx(struct translation *out, uint32_t value)
     }
 }
 
-void emit_subtract(struct translation *out, uint64_t address, uint8_t value)
+void emit_subtract(struct translation *out, uint64_t address, int8_t value)
 {
     EMIT(out, 0x83); /* sub m32, imm8, with the 5 below */
     emit_fixed_operand(out, 5, address, sizeof(value));

@@ -4,12 +4,38 @@
 
 #include "bbcount/guest/cpu.h"
 #include "bbcount/translate/translation.h"
+#include "support/error.h"
 
-void emit_bytes(struct translation *out, const void *bytes, size_t size);
-void emit_u32(struct translation *out, uint32_t value);
+/* Copies a constant `size` bytes, so that no library is called, and keeps `kept` of them. */
+#define EMIT_PART(out, bytes, size_, kept)                         \
+    do {                                                           \
+        ASSERT((out)->size + (size_) <= FRAGMENT_CODE_BYTES);      \
+        __builtin_memcpy((out)->code + (out)->size, bytes, size_); \
+        (out)->size += (kept);                                     \
+    } while (0)
 
-#define EMIT(out, ...) \
-    emit_bytes(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
+static inline void emit_u32(struct translation *out, uint32_t value)
+{
+    EMIT_PART(out, &value, sizeof(value), sizeof(value));
+}
+
+/* Part of an instruction in a fetch. */
+static inline void emit_fetched(struct translation *out, const uint8_t *bytes, size_t size)
+{
+    EMIT_PART(out, bytes, 16, size);
+}
+
+/* Overwrites the four bytes at an offset. */
+static inline void emit_patch(struct translation *out, size_t offset, uint32_t value)
+{
+    __builtin_memcpy(out->code + offset, &value, sizeof(value));
+}
+
+#define EMIT(out, ...)                                             \
+    do {                                                           \
+        const uint8_t emitted[] = {__VA_ARGS__};                   \
+        EMIT_PART(out, emitted, sizeof(emitted), sizeof(emitted)); \
+    } while (0)
 
 uint32_t emit_address(const struct translation *out);
 /* Whether an instruction anywhere in the cache can reach the address RIP-relatively. */
@@ -30,7 +56,7 @@ void emit_store_constant(struct translation *out, uint64_t address, uint32_t val
 /* lea ecx, [rcx - value] */
 void emit_decrease_ecx(struct translation *out, uint32_t value);
 /* sub dword [address], value, which sets the flags */
-void emit_subtract(struct translation *out, uint64_t address, uint8_t value);
+void emit_subtract(struct translation *out, uint64_t address, int8_t value);
 
 #define CONDITION_SIGN 0x8
 #define JUMP_BYTES 5

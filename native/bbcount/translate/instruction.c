@@ -8,6 +8,8 @@
 #include "bbcount/guest/space.h"
 #include "support/error.h"
 
+#define BIT(reg) (1U << (reg))
+
 static const ZydisDecoder *decoder(void)
 {
     static ZydisDecoder instance;
@@ -93,35 +95,6 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-/* A list, as flags that the manuals call undefined are often kept: by imul and shifts, say. The
- * logical instructions clear AF on every processor. */
-static bool sets_all_flags(ZydisMnemonic mnemonic)
-{
-    switch (mnemonic) {
-    case ZYDIS_MNEMONIC_ADD:
-    case ZYDIS_MNEMONIC_AND:
-    case ZYDIS_MNEMONIC_CMP:
-    case ZYDIS_MNEMONIC_CMPXCHG:
-    case ZYDIS_MNEMONIC_COMISD:
-    case ZYDIS_MNEMONIC_COMISS:
-    case ZYDIS_MNEMONIC_NEG:
-    case ZYDIS_MNEMONIC_OR:
-    case ZYDIS_MNEMONIC_SUB:
-    case ZYDIS_MNEMONIC_TEST:
-    case ZYDIS_MNEMONIC_UCOMISD:
-    case ZYDIS_MNEMONIC_UCOMISS:
-    case ZYDIS_MNEMONIC_VCOMISD:
-    case ZYDIS_MNEMONIC_VCOMISS:
-    case ZYDIS_MNEMONIC_VUCOMISD:
-    case ZYDIS_MNEMONIC_VUCOMISS:
-    case ZYDIS_MNEMONIC_XADD:
-    case ZYDIS_MNEMONIC_XOR:
-        return true;
-    default:
-        return false;
-    }
-}
-
 enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct instruction *out)
 {
     size_t offset = pc - fetch->pc;
@@ -134,7 +107,6 @@ enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct 
     out->next_pc = pc + decoded->length;
     out->bytes = fetch->bytes + offset;
     out->kind = kind_of(decoded);
-    out->sets_flags = sets_all_flags(decoded->mnemonic);
     out->rip_relative = decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM &&
                         decoded->raw.modrm.mod == 0 && decoded->raw.modrm.rm == 5 &&
                         decoded->raw.disp.size == 32;
@@ -160,6 +132,35 @@ bool instruction_may_store(const struct instruction *instruction)
             operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             return true;
     return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CLZERO;
+}
+
+/* What the prefixes add to the number of the base register. */
+static unsigned base_extension(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->encoding) {
+    case ZYDIS_INSTRUCTION_ENCODING_VEX:
+        return decoded->raw.vex.size == 3 && !decoded->raw.vex.B ? 8 : 0;
+    case ZYDIS_INSTRUCTION_ENCODING_XOP:
+        return decoded->raw.xop.B ? 0 : 8;
+    case ZYDIS_INSTRUCTION_ENCODING_EVEX:
+        return decoded->raw.evex.B ? 0 : 8;
+    default:
+        return decoded->raw.rex.B ? 8 : 0;
+    }
+}
+
+enum guest_register instruction_free_base(const struct instruction *instruction)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    instruction_operands(instruction, operands);
+    uint32_t used = BIT(GUEST_RSP) | BIT(GUEST_R12);
+    for (size_t i = 0; i < instruction->decoded.operand_count; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
+            used |= BIT(register_number(operands[i].reg.value));
+    enum guest_register reg = base_extension(&instruction->decoded) + GUEST_RDI;
+    while (used & BIT(reg))
+        reg--;
+    return reg;
 }
 
 enum guest_register register_number(ZydisRegister name)

@@ -31,7 +31,6 @@ struct instruction {
     const uint8_t *bytes; /* In the fetch that it came from. */
     enum instruction_kind kind;
     bool rip_relative;
-    bool sets_flags; /* All six, whatever they were: the engine may change them just before. */
     ZydisDecodedInstruction decoded;
     ZydisDecoderContext context;
 };
@@ -42,7 +41,7 @@ struct instruction {
 struct fetch {
     uint64_t pc;
     size_t size;
-    uint8_t bytes[FETCH_BYTES];
+    uint8_t bytes[FETCH_BYTES + 16]; /* So that any instruction can be copied as 16 bytes. */
 };
 
 enum decoding {
@@ -51,17 +50,15 @@ enum decoding {
     DECODING_CUT_SHORT
 };
 
+/* Light. */
 void instruction_fetch(uint64_t pc, struct fetch *fetch);
 enum decoding instruction_decode(const struct fetch *fetch, uint64_t pc, struct instruction *out);
 /* Hidden operands included. */
 void instruction_operands(const struct instruction *instruction,
                           ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT]);
 bool instruction_may_store(const struct instruction *instruction);
+/* A register that the instruction does not use and that its ModRM byte can name as a base. */
+enum guest_register instruction_free_base(const struct instruction *instruction);
 
 /* The integer register of which this is a part; GUEST_REGISTER_COUNT for any other. */
 enum guest_register register_number(ZydisRegister name);
-
-static inline bool is_rewritten_transfer(const struct instruction *instruction)
-{
-    return instruction->kind >= INSTRUCTION_JUMP;
-}

@@ -49,7 +49,6 @@ function machine_miss
     mov [MACHINE_TARGET], r11
     mov r11, [MACHINE_SPILLS + 11*8]
     mov rcx, [MACHINE_SPILLS + 1*8]
-    mov dword ptr [MACHINE_EXIT], EXIT_NUMBER_MISS
     .size machine_miss, . - machine_miss
     /* Falls through. */
 

@@ -11,14 +11,19 @@
 #define MACHINE_ENGINE_STACK (ENGINE_WINDOW_START + 0xd0)
 #define MACHINE_REGISTERS (ENGINE_WINDOW_START + 0xd8)
 
-/* For each value of a target's low 16 bits, the first fragment that an indirect branch tries. */
+/* For each sum of a target's low 16 bits and a debt, the first fragment that an indirect branch
+ * tries. */
 #define BRANCH_TABLE (ENGINE_WINDOW_START + 0x1000)
-#define BRANCH_TABLE_ENTRIES 0x10000
+#define BRANCH_TABLE_ENTRIES 0x10010
 
 /* One stub for each exit, through which translated code returns to the dispatcher. */
 #define STUBS_START (ENGINE_WINDOW_START + 0x100000)
 #define STUB_BYTES 16
-#define CODE_START (ENGINE_WINDOW_START + 0x4000000)
+#define MISS_STUB (STUBS_START + EXIT_NUMBER_MISS * STUB_BYTES)
+
+#define STORE_START (ENGINE_WINDOW_START + 0x2000000)
+#define CODE_START (ENGINE_WINDOW_START + 0x8000000)
+#define HOT_CODE_START (ENGINE_WINDOW_START + 0xd000000)
 #define CODE_END ENGINE_WINDOW_END
 
 /* Exit numbers that no fragment owns. */
@@ -36,7 +41,9 @@
 /* Blocks are counted down from a grant. One counter would make every update wait for the one
  * before, so they are spread over several. Each keeps its value in its low 24 bits and has run out
  * when its top byte is set, which anybody may do at any moment to get the guest's attention. */
-#define COUNTER_COUNT 16
+#define COLD_COUNTERS 4
+#define HOT_COUNTERS 12
+#define COUNTER_COUNT (COLD_COUNTERS + HOT_COUNTERS)
 
 union counter {
     int32_t word;
@@ -46,15 +53,24 @@ union counter {
     };
 };
 
+/* The latest indirect branch. */
+union branch_source {
+    uint32_t word;
+    struct {
+        uint32_t offset : 28; /* From CODE_START. */
+        uint32_t debt : 4;    /* That it leaves to its target. */
+    };
+};
+
 struct machine {
     volatile union counter counters[COUNTER_COUNT];
     uint64_t spills[16]; /* Guest registers that translated code has borrowed, by number. */
     uint32_t exit;       /* The number of the exit just taken. */
-    uint32_t source;     /* Where in the cache the latest indirect branch was. */
-    uint64_t target;     /* Where an indirect branch that missed was going. */
+    union branch_source source;
+    uint64_t target; /* Where an indirect branch that missed was going. */
     uint64_t engine_stack;
     struct registers *registers;
-    void (*leave)(void);
+    void (*leave)(void), (*miss)(void);
 };
 
 #define MACHINE ((struct machine *)ENGINE_WINDOW_START)

@@ -45,15 +45,6 @@ static bool stop_with_fault(struct run_result *result, struct fault fault)
 
 /* These return whether the run stops. */
 
-static bool add_fragment(struct dispatch *run, struct run_result *result)
-{
-    if (!cache_add(run->entry, run->exit))
-        return stop_with_fault(result, fault_of_fetch(guest.cpu->registers.rip));
-    run->exit = EXIT_NUMBER_NONE;
-    run->may_pause = false;
-    return false;
-}
-
 static bool handle_instruction(struct dispatch *run, struct run_result *result)
 {
     struct fetch fetch;
@@ -95,8 +86,11 @@ static bool meet_need(struct dispatch *run, enum need need, struct run_result *r
         return stop_with(result, RUN_PAUSED);
     case NEED_BREAKPOINT:
         return stop_with(result, RUN_BREAKPOINT);
-    case NEED_FRAGMENT:
-        return add_fragment(run, result);
+    case NEED_FETCH_FAULT:
+        return stop_with_fault(result, fault_of_fetch(guest.cpu->registers.rip));
+    case NEED_SYSCALL:
+        result->length = SYSCALL_BYTES;
+        return stop_with(result, RUN_SYSCALL);
     case NEED_ENGINE:
         return handle_instruction(run, result);
     case NEED_REMOVAL:
@@ -106,7 +100,7 @@ static bool meet_need(struct dispatch *run, enum need need, struct run_result *r
     case NEED_FAULT_LOCATED:
         return handle_fault(run, result);
     case NEED_BRANCH_LOCATED:
-        dispatch_from_mark(run, cache_locate(MACHINE->source));
+        dispatch_from_mark(run, cache_locate(CODE_START + MACHINE->source.offset));
         return stop_with_fault(result, fault_of_protection());
     }
     __builtin_unreachable();

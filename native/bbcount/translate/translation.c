@@ -1,25 +1,27 @@
 #include "bbcount/translate/translation.h"
 
-#include <string.h>
-
+#include "bbcount/translate/context.h"
 #include "bbcount/translate/emit.h"
-#include "bbcount/translate/instruction.h"
 #include "bbcount/translate/machine.h"
+#include "bbcount/translate/outline.h"
 #include "support/map.h"
 #include "support/memory.h"
 
 #define BIT(reg) (1U << (reg))
+#define MODRM_REG 0x38
+#define REX_X_AND_B 0x03
 
 /* The instructions of one fragment. */
 struct run_of_code {
     struct fetch fetch;
-    struct instruction instructions[FRAGMENT_INSTRUCTIONS];
+    struct outline instructions[FRAGMENT_INSTRUCTIONS];
     size_t count;
 };
 
 /* The translation being made, and the guest's state at its end. */
 struct translator {
     struct translation *out;
+    const struct fetch *fetch;
     struct mark now;
 };
 
@@ -97,16 +99,17 @@ static struct entry next_block(const struct translator *translator, uint64_t pc)
 
 static uint64_t counter_address(const struct translator *translator)
 {
-    uint32_t mixed = (uint32_t)translator->now.at.pc * 0x9e3779b1U;
-    return (uint64_t)&MACHINE->counters[(mixed >> 16) % COUNTER_COUNT];
+    return (uint64_t)&MACHINE->counters[translator->out->request.counter];
 }
 
 static void pay_with_flags(struct translator *translator, int blocks)
 {
     emit_subtract(translator->out, counter_address(translator), blocks);
-    emit_branch(translator->out, CONDITION_SIGN);
     translator->now.at.debt -= blocks;
-    add_exit(translator, EXIT_COUNTER, translator->now.at);
+    if (blocks > 0) {
+        emit_branch(translator->out, CONDITION_SIGN);
+        add_exit(translator, EXIT_COUNTER, translator->now.at);
+    }
 }
 
 static void pay_without_flags(struct translator *translator, int blocks)
@@ -131,7 +134,7 @@ size_t translation_chain_end(uint64_t pc)
 static void check_indirect_target(struct translator *translator)
 {
     struct translation *out = translator->out;
-    uint64_t pc = out->entry.pc;
+    uint64_t pc = out->request.entry.pc;
     if (fits_signed_32(-pc)) {
         EMIT(out, 0x49, 0x8d, 0x8b); /* lea rcx, [r11 + disp32] */
         emit_u32(out, -pc);
@@ -145,8 +148,9 @@ static void check_indirect_target(struct translator *translator)
     translator->now.spilled = BIT(GUEST_RCX) | BIT(GUEST_R11);
 }
 
-static void check_guest_bytes(struct translator *translator, const struct fetch *fetch)
+static void check_guest_bytes(struct translator *translator)
 {
+    const struct fetch *fetch = translator->fetch;
     struct translation *out = translator->out;
     borrow(translator, GUEST_RCX);
     mark(translator);
@@ -155,7 +159,8 @@ static void check_guest_bytes(struct translator *translator, const struct fetch 
         size_t left = out->guest_size - done;
         size_t size = left >= 4 ? 4 : left >= 2 ? 2 : 1;
         uint32_t expected = 0;
-        memcpy(&expected, fetch->bytes + done, size);
+        for (size_t i = 0; i < size; i++)
+            expected |= (uint32_t)fetch->bytes[done + i] << 8 * i;
         emit_load_rcx(out, fetch->pc + done, size);
         emit_decrease_ecx(out, expected);
         emit_jump_unless_rcx_zero(out);
@@ -164,66 +169,44 @@ static void check_guest_bytes(struct translator *translator, const struct fetch 
             stale_jump_end = out->size;
         } else {
             /* Later mismatches go by way of the first one's jump. */
-            int32_t back = (int32_t)(stale_jump_end - JUMP_BYTES - out->size);
-            memcpy(out->code + out->size - sizeof(back), &back, sizeof(back));
+            emit_patch(out, out->size - sizeof(uint32_t), stale_jump_end - JUMP_BYTES - out->size);
         }
         done += size;
     }
 }
 
-/* What the prefixes add to the number of the base register. */
-static unsigned base_extension(const ZydisDecodedInstruction *decoded)
+/* For the rare cases in which an outline is not enough. */
+static const struct instruction *examine(const struct fetch *fetch, const struct outline *outline)
 {
-    switch (decoded->encoding) {
-    case ZYDIS_INSTRUCTION_ENCODING_VEX:
-        return decoded->raw.vex.size == 3 && !decoded->raw.vex.B ? 8 : 0;
-    case ZYDIS_INSTRUCTION_ENCODING_XOP:
-        return decoded->raw.xop.B ? 0 : 8;
-    case ZYDIS_INSTRUCTION_ENCODING_EVEX:
-        return decoded->raw.evex.B ? 0 : 8;
-    default:
-        return decoded->raw.rex.B ? 8 : 0;
-    }
+    static struct instruction instruction;
+    context_use_engine();
+    return instruction_decode(fetch, outline->pc, &instruction) == DECODED ? &instruction : NULL;
 }
 
-/* A register that the instruction does not use and that its ModRM byte can name as a base. */
-static enum guest_register free_base_register(const struct instruction *instruction)
-{
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    instruction_operands(instruction, operands);
-    uint32_t used = BIT(GUEST_RSP) | BIT(GUEST_R12);
-    for (size_t i = 0; i < instruction->decoded.operand_count; i++)
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
-            used |= BIT(register_number(operands[i].reg.value));
-    enum guest_register reg = base_extension(&instruction->decoded) + GUEST_RDI;
-    while (used & BIT(reg))
-        reg--;
-    return reg;
-}
-
-static void copy_instruction(struct translator *translator, const struct instruction *instruction)
+static void copy_instruction(struct translator *translator, const struct outline *instruction)
 {
     struct translation *out = translator->out;
-    const ZydisDecodedInstruction *decoded = &instruction->decoded;
-    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    memcpy(bytes, instruction->bytes, decoded->length);
-    if (instruction->rip_relative && is_near_cache(instruction->target)) {
-        uint32_t displacement = instruction->target - (emit_address(out) + decoded->length);
-        memcpy(bytes + decoded->raw.disp.offset, &displacement, sizeof(displacement));
-    } else if (instruction->rip_relative) {
-        /* A borrowed register stands in for rip: [rip + disp32] becomes [reg + disp32]. */
-        enum guest_register base = free_base_register(instruction);
+    bool far = instruction->rip_relative && !is_near_cache(instruction->target);
+    /* The table outlines some invalid instructions too, which fault whatever their operand. */
+    const struct instruction *whole = far ? examine(translator->fetch, instruction) : NULL;
+    enum guest_register base = whole ? instruction_free_base(whole) : 0;
+    if (whole) {
         borrow(translator, base);
         emit_load_constant(out, base, instruction->next_pc);
-        bytes[decoded->raw.modrm.offset] = 2 << 6 | decoded->raw.modrm.reg << 3 | (base & 7);
     }
     mark(translator);
-    emit_bytes(out, bytes, decoded->length);
+    size_t modrm = out->size + instruction->modrm_offset;
+    emit_fetched(out, instruction->bytes, instruction->length);
+    /* A borrowed register stands in for rip: [rip + disp32] becomes [reg + disp32]. */
+    if (whole)
+        out->code[modrm] = 2 << 6 | (out->code[modrm] & MODRM_REG) | (base & 7);
+    else if (instruction->rip_relative)
+        emit_patch(out, modrm + 1, instruction->target - emit_address(out));
     give_back_all(translator);
 }
 
 /* The guest's stack holds guest addresses only, so unwinders and exceptions work. */
-static void push_return_address(struct translator *translator, const struct instruction *call)
+static void push_return_address(struct translator *translator, const struct outline *call)
 {
     struct translation *out = translator->out;
     if (fits_signed_32(call->next_pc)) {
@@ -240,36 +223,33 @@ static void push_return_address(struct translator *translator, const struct inst
 }
 
 /* Turns the operand of an indirect jmp or call into that of a load into r11. */
-static void load_target(struct translator *translator, const struct instruction *branch)
+static void load_target(struct translator *translator, const struct outline *branch)
 {
     struct translation *out = translator->out;
-    const ZydisDecodedInstruction *decoded = &branch->decoded;
     bool far = branch->rip_relative && !is_near_cache(branch->target);
     if (far)
         emit_load_constant(out, GUEST_R11, branch->target);
     mark(translator);
-    if (decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS)
-        EMIT(out, 0x64); /* fs: */
-    if (decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS)
-        EMIT(out, 0x65); /* gs: */
-    if (decoded->address_width == 32)
+    if (branch->segment)
+        EMIT(out, branch->segment);
+    if (branch->short_address)
         EMIT(out, 0x67); /* addr32 */
     if (far) {
         EMIT(out, 0x4d, 0x8b, 0x1b); /* mov r11, [r11] */
         return;
     }
-    uint8_t modrm = decoded->raw.modrm.mod << 6 | (GUEST_R11 & 7) << 3 | decoded->raw.modrm.rm;
-    EMIT(out, 0x4c | decoded->raw.rex.X << 1 | decoded->raw.rex.B, 0x8b, modrm); /* mov r11, r/m */
-    size_t rest = decoded->raw.modrm.offset + 1;
+    uint8_t modrm = (branch->bytes[branch->modrm_offset] & ~MODRM_REG) | (GUEST_R11 & 7) << 3;
+    EMIT(out, 0x4c | (branch->rex & REX_X_AND_B), 0x8b, modrm); /* mov r11, r/m64 */
+    size_t rest = branch->modrm_offset + 1;
     if (branch->rip_relative)
         emit_u32(out, branch->target - (emit_address(out) + sizeof(uint32_t)));
     else
-        emit_bytes(out, branch->bytes + rest, decoded->length - rest);
+        emit_fetched(out, branch->bytes + rest, branch->length - rest);
 }
 
-static void pop_target(struct translator *translator, const struct instruction *ret)
+static void pop_target(struct translator *translator, const struct outline *ret)
 {
-    uint32_t released = ret->decoded.raw.imm[0].value.u & UINT16_MAX;
+    uint32_t released = ret->released;
     mark(translator);
     EMIT(translator->out, 0x41, 0x5b); /* pop r11 */
     if (released) {
@@ -280,7 +260,7 @@ static void pop_target(struct translator *translator, const struct instruction *
 }
 
 /* Each site has a jump of its own, so the processor predicts each from its own history. */
-static void translate_indirect(struct translator *translator, const struct instruction *branch)
+static void translate_indirect(struct translator *translator, const struct outline *branch)
 {
     struct translation *out = translator->out;
     if (branch->kind != INSTRUCTION_RETURN)
@@ -296,18 +276,18 @@ static void translate_indirect(struct translator *translator, const struct instr
 
     /* A target that is not canonical faults at the branch, which the dispatcher must then find. */
     mark(translator);
-    emit_store_constant(out, (uint64_t)&MACHINE->source, emit_address(out));
+    union branch_source source = {.offset = emit_address(out) - CODE_START, .debt = out->debt_left};
+    emit_store_constant(out, (uint64_t)&MACHINE->source, source.word);
     if (is_linked(translator)) {
         EMIT(out, 0x41, 0x0f, 0xb7, 0xcb); /* movzx ecx, r11w */
         EMIT(out, 0xff, 0x24, 0xcd);       /* jmp [rcx*8 + disp32] */
-        emit_u32(out, BRANCH_TABLE);
+        emit_u32(out, BRANCH_TABLE + out->debt_left * sizeof(uint64_t));
     } else {
-        emit_load_constant(out, GUEST_RCX, (uint64_t)machine_miss);
-        EMIT(out, 0xff, 0xe1); /* jmp rcx */
+        leave(translator, EXIT_MISS, translator->now.at);
     }
 }
 
-static void translate_direct(struct translator *translator, const struct instruction *branch)
+static void translate_direct(struct translator *translator, const struct outline *branch)
 {
     struct translation *out = translator->out;
     if (branch->kind == INSTRUCTION_CALL)
@@ -316,39 +296,43 @@ static void translate_direct(struct translator *translator, const struct instruc
     struct entry taken = next_block(translator, branch->target);
     struct entry not_taken = next_block(translator, branch->next_pc);
     if (branch->kind == INSTRUCTION_BRANCH) {
-        emit_branch(out, branch->decoded.opcode & 0xf);
+        emit_branch(out, branch->opcode & 0xf);
         add_exit(translator, EXIT_DIRECT, taken)->conditional = true;
         leave(translator, EXIT_DIRECT, not_taken);
         return;
     }
     if (branch->kind == INSTRUCTION_COUNTED_BRANCH) {
         /* These reach only 8 bits far: over the jump that follows. */
-        emit_bytes(out, branch->bytes, branch->decoded.length - 1);
+        emit_fetched(out, branch->bytes, branch->length - 1);
         EMIT(out, JUMP_BYTES);
         leave(translator, EXIT_DIRECT, not_taken);
     }
     leave(translator, EXIT_DIRECT, taken);
 }
 
-static bool is_indirect(const struct instruction *instruction)
+static enum exit_kind exit_kind_after(const struct outline *last)
 {
-    return instruction->kind >= INSTRUCTION_INDIRECT_JUMP;
+    if (last->kind == INSTRUCTION_PLAIN)
+        return EXIT_DIRECT;
+    return last->kind == INSTRUCTION_SYSCALL && last->length == SYSCALL_BYTES ? EXIT_SYSCALL
+                                                                              : EXIT_ENGINE;
 }
 
 /* How many blocks the fragment should pay for. */
-static int amount_due(const struct translator *translator, const struct instruction *last)
+static int amount_due(const struct translator *translator, const struct outline *last)
 {
+    const struct request *request = &translator->out->request;
     int debt = translator->now.at.debt;
     if (!is_linked(translator) || !is_rewritten_transfer(last))
         return 0;
-    return debt + 1 - (is_indirect(last) ? INDIRECT_DEBT : 0);
+    return debt + 1 - (is_indirect_transfer(last) ? request->indirect_debt : request->direct_debt);
 }
 
 static void translate_instructions(struct translator *translator, const struct run_of_code *code)
 {
-    const struct instruction *last = &code->instructions[code->count - 1];
+    const struct outline *last = &code->instructions[code->count - 1];
     int due = amount_due(translator, last);
-    for (const struct instruction *instruction = code->instructions; instruction <= last;
+    for (const struct outline *instruction = code->instructions; instruction <= last;
          instruction++) {
         if (instruction->kind != INSTRUCTION_PLAIN)
             break;
@@ -359,59 +343,65 @@ static void translate_instructions(struct translator *translator, const struct r
         translator->now.at.pc = instruction->next_pc;
         translator->now.at.inside_block = true;
     }
-    if (due > (is_indirect(last) ? 0 : MAX_DEBT))
-        pay_without_flags(translator, due);
+    if (is_rewritten_transfer(last) && translator->now.at.debt == MAX_DEBT)
+        pay_without_flags(translator, MAX_DEBT + 1);
+    translator->out->debt_left = translator->now.at.debt + is_rewritten_transfer(last);
 
-    if (is_indirect(last)) {
+    if (is_indirect_transfer(last)) {
         translate_indirect(translator, last);
     } else if (is_rewritten_transfer(last)) {
         translate_direct(translator, last);
     } else {
         give_back_all(translator);
-        leave(translator, last->kind == INSTRUCTION_PLAIN ? EXIT_DIRECT : EXIT_ENGINE,
-              translator->now.at);
+        leave(translator, exit_kind_after(last), translator->now.at);
     }
+}
+
+static bool may_store(const struct fetch *fetch, const struct outline *outline)
+{
+    const struct instruction *whole = examine(fetch, outline);
+    return whole && instruction_may_store(whole);
 }
 
 static void gather(struct translation *out, struct run_of_code *code)
 {
-    size_t limit = out->entry.pace == PACE_INSTRUCTION ? 1 : FRAGMENT_INSTRUCTIONS;
-    uint64_t pc = out->entry.pc;
+    size_t limit = out->request.entry.pace == PACE_INSTRUCTION ? 1 : FRAGMENT_INSTRUCTIONS;
+    uint64_t pc = out->request.entry.pc;
     instruction_fetch(pc, &code->fetch);
     for (code->count = 0; code->count < limit;) {
-        struct instruction *instruction = &code->instructions[code->count];
+        struct outline *instruction = &code->instructions[code->count];
         if (code->count > 0 && translation_has_breakpoint(pc))
             break;
-        if (instruction_decode(&code->fetch, pc, instruction) != DECODED)
+        if (!outline_decode(&code->fetch, pc, instruction))
             break;
         code->count++;
         pc = instruction->next_pc;
         /* A store may change the very next instruction, which must then be checked afresh. */
         if (instruction->kind != INSTRUCTION_PLAIN ||
-            (out->checked && instruction_may_store(instruction)))
+            (out->request.checked && may_store(&code->fetch, instruction)))
             break;
     }
-    out->guest_size = pc - out->entry.pc;
+    out->guest_size = pc - out->request.entry.pc;
 }
 
 bool translate(struct translation *translation)
 {
     static struct run_of_code code; /* Too large for a small stack. */
-    struct translator translator = {translation, {.at = translation->entry}};
+    struct translator translator = {translation, &code.fetch, {.at = translation->request.entry}};
     translation->size = translation->exit_count = translation->mark_count = 0;
     gather(translation, &code);
     if (code.count == 0)
         return false;
 
-    if (translation->entry.pace == PACE_INDIRECT)
+    if (translation->request.entry.pace == PACE_INDIRECT)
         check_indirect_target(&translator);
-    if (translation->entry.pace != PACE_INSTRUCTION &&
-        translation_has_breakpoint(translation->entry.pc)) {
+    if (translation->request.entry.pace != PACE_INSTRUCTION &&
+        translation_has_breakpoint(translation->request.entry.pc)) {
         leave(&translator, EXIT_BREAKPOINT, translator.now.at);
         return true;
     }
-    if (translation->checked)
-        check_guest_bytes(&translator, &code.fetch);
+    if (translation->request.checked)
+        check_guest_bytes(&translator);
     translate_instructions(&translator, &code);
     return true;
 }

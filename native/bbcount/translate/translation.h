@@ -3,9 +3,9 @@
  * translating again is how a place in the cache is traced back to the guest.
  *
  * Counting. Translated code pays for the blocks that it completes by subtracting from a counter,
- * where the guest's flags are about to be overwritten anyway. A block without such a place leaves
- * its debt to the next one, which is translated once for each amount that it can inherit. So at any
- * point the number of completed blocks is what has been paid plus a `debt` known statically. */
+ * where the guest's flags are about to be overwritten anyway. A block that does not pay leaves its
+ * debt to the next one, which is translated once for each amount that it inherits. So at any point
+ * the number of completed blocks is what has been paid plus a `debt` that is known statically. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +13,7 @@
 #include <stdint.h>
 
 /* No fragment inherits more. */
-#define MAX_DEBT 3
-/* What every indirect branch leaves to its target. */
-#define INDIRECT_DEBT 1
+#define MAX_DEBT 10
 
 enum pace {
     PACE_LINKED,     /* Counts, and runs on into other fragments. */
@@ -26,16 +24,23 @@ enum pace {
 
 /* A point in the guest's code, and how translated code gets there. */
 struct entry {
-    int64_t pc : 56;  /* Signed, as canonical addresses are. */
-    int64_t debt : 4; /* -1 after the block has been paid for in advance. */
+    int64_t pc : 52;  /* Signed, as canonical addresses are. */
+    int64_t debt : 8; /* -1 after the block has been paid for in advance. */
     uint64_t inside_block : 1;
     uint64_t pace : 3;
 };
+
+static inline bool is_same_entry(struct entry a, struct entry b)
+{
+    return a.pc == b.pc && a.debt == b.debt && a.inside_block == b.inside_block && a.pace == b.pace;
+}
 
 enum exit_kind {
     EXIT_DIRECT,  /* To another fragment. */
     EXIT_COUNTER, /* A counter ran out. The flags may be lost, but are not needed. */
     EXIT_ENGINE,  /* At an instruction that is left to the engine. */
+    EXIT_SYSCALL, /* At the plain, two-byte form of that instruction. */
+    EXIT_MISS,    /* An indirect branch that looks for no fragment. */
     EXIT_BREAKPOINT,
     EXIT_STALE, /* The guest's bytes are no longer those that were translated. */
 };
@@ -58,16 +63,25 @@ struct mark {
     int32_t stack_shift;
 };
 
+#define SYSCALL_BYTES 2
 #define FRAGMENT_INSTRUCTIONS 48
 #define FRAGMENT_CODE_BYTES 4096
 #define FRAGMENT_EXITS 4
 
-struct translation {
-    /* The request. */
+/* What to translate, and how. */
+struct request {
     struct entry entry;
     uint32_t address; /* Where the code will be. */
-    bool checked;     /* Compare the guest's bytes on every entry: they can change unannounced. */
+    /* The debt that it should leave if it can do so cheaply: to a direct successor, and to an
+     * indirect one. */
+    uint8_t direct_debt : 4, indirect_debt : 4;
+    uint8_t counter;
+    bool checked; /* Compare the guest's bytes on every entry: they can change unannounced. */
+};
 
+struct translation {
+    struct request request;
+    int debt_left; /* At the end of the block. */
     uint16_t guest_size;
     uint16_t size;
     uint8_t code[FRAGMENT_CODE_BYTES];
@@ -77,7 +91,7 @@ struct translation {
     struct mark marks[2 * FRAGMENT_INSTRUCTIONS + 8];
 };
 
-/* False if the first instruction cannot be fetched or decoded. */
+/* Light. False if the first instruction cannot be fetched or decoded. */
 bool translate(struct translation *translation);
 
 /* A PACE_INDIRECT fragment starts by comparing r11 with its pc, and on a mismatch jumps to the next

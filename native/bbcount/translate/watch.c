@@ -6,6 +6,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
+#include "bbcount/translate/context.h"
 #include "support/map.h"
 
 #define FAULTS_BEFORE_CHECKING 8
@@ -52,6 +53,7 @@ static bool watch_page(uint64_t page)
         return false;
     if (!(mapping->protection & PROT_WRITE) || map_get(&pages.protected, page))
         return true;
+    context_use_engine();
     int protection = host_protection(mapping->protection);
     if (map_get(&pages.faults, page) >= FAULTS_BEFORE_CHECKING ||
         mprotect(guest_pointer(page), PAGE_BYTES, protection & ~PROT_WRITE) != 0)

@@ -10,7 +10,8 @@
 /* `forget` removes the translations of a range. */
 void watch_begin(void (*forget)(uint64_t start, uint64_t end));
 
-/* For bytes that have just been translated. False if their fragment must check them itself. */
+/* Light. For bytes that have just been translated. False if their fragment must check them itself.
+ */
 bool watch_code(uint64_t start, uint64_t end);
 
 /* If a fault at this address was caused by the protection here, lifts it and returns true. */
