@@ -20,18 +20,21 @@ TRAP_AND_RESUME_FLAGS = 0x10100  # Stepping and faults set these, unseen by the 
 
 @dataclass(frozen=True)
 class Mode:
-    """Where the program is linked, and after how many blocks the code cache is flushed."""
+    """Where the program is linked, after how many blocks the code cache is flushed, and after how
+    many a path becomes hot."""
 
     address: int
     record_cache: int = 0
     replay_cache: int = 0
+    cold_blocks: int = 0
 
 
 MODES = {
     "low": Mode(0x400000),
+    "hot": Mode(0x400000, cold_blocks=1),
     "flushed": Mode(0x400000, record_cache=2, replay_cache=7),
     "above-cache": Mode(0x7E000000, replay_cache=3),
-    "far": Mode(0x200000000000, record_cache=11),
+    "far": Mode(0x200000000000, record_cache=111, cold_blocks=9),
 }
 every_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
@@ -41,8 +44,8 @@ def seeds(quick):
     return [pytest.param(n, marks=[pytest.mark.real] if n >= quick else []) for n in range(40)]
 
 
-def cache_limit(blocks):
-    return {"USAMPLE_CACHE_BLOCKS": str(blocks)} if blocks else {}
+def settings(mode, cache_blocks):
+    return {"USAMPLE_CACHE_BLOCKS": str(cache_blocks), "USAMPLE_COLD_BLOCKS": str(mode.cold_blocks)}
 
 
 def compiler_flags(mode):
@@ -92,7 +95,7 @@ def replay_states(recording, times, mode):
         f"uload {recording}",
         f"source {STEPPER / 'replay_states.py'}",
         f"python write_states({str(report)!r}, {times})",
-        env=cache_limit(mode.replay_cache),
+        env=settings(mode, mode.replay_cache),
     )
     return [parse_state(line) for line in report.read_text().splitlines()]
 
@@ -117,13 +120,13 @@ def check_against_stepper(program, mode, directory):
     assert native.returncode == (-11 if program.name.startswith("crash") else 0)
 
     recording = directory / "program.urec"
-    environment = cache_limit(mode.record_cache)
+    environment = settings(mode, mode.record_cache)
     recorded = harness.record(recording, program, env=environment, check=False, text=False)
     assert recorded.returncode == native.returncode, recorded.stderr
     assert recorded.stdout == native.stdout
     (process,) = harness.info(recording)["processes"]
     assert process["blocks"] == stepped.blocks
-    replayed = harness.replay(recording, env=cache_limit(mode.replay_cache), text=False)
+    replayed = harness.replay(recording, env=settings(mode, mode.replay_cache), text=False)
     assert replayed.stdout == native.stdout
 
     times = choose_times(stepped.blocks, seed=repr(mode))
