@@ -3,6 +3,7 @@
 import harness
 
 SOURCES = harness.TESTS / "programs" / "real"
+RECORDING = "run.urec"
 TIMEOUT_SECONDS = 900
 
 
@@ -12,9 +13,9 @@ def run_natively(directory, command, **options):
 
 
 def record_and_replay(directory, command, **options):
-    """Records into run.urec, checks the replay, and returns how the recorded run ended."""
+    """Records a command, checks the replay, and returns how the recorded run ended."""
     (directory / "recorded").mkdir()
-    recording = directory / "run.urec"
+    recording = directory / RECORDING
     recorded = harness.record(
         recording, *command, cwd=directory / "recorded", timeout=TIMEOUT_SECONDS, **options
     )
@@ -22,10 +23,17 @@ def record_and_replay(directory, command, **options):
     return recorded
 
 
-def replay(recording):
-    """The standard output of a faithful replay of a complete recording."""
-    assert harness.info(recording)["complete"]
+def replay(recording, warning=None):
+    """The standard output of a faithful replay. The recording is whole, with no other warning."""
+    summary = harness.info(recording)
+    assert summary["complete"]
+    assert [text for text in summary["warnings"] if not warning or warning not in text] == []
     return harness.replay(recording, timeout=TIMEOUT_SECONDS).stdout
+
+
+def sampled_functions(directory):
+    stacks = harness.sample(directory / RECORDING, "--samples", 2000)
+    return {function for stack in stacks for function in stack}
 
 
 def check(directory, command, **options):

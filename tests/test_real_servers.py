@@ -63,9 +63,9 @@ def is_listening(port):
 
 
 @contextlib.contextmanager
-def recorded_server(directory, port, command):
+def recorded_server(directory, port, command, warning=None):
     """Serves while the body runs, which must end by telling the server to stop."""
-    recording = directory / "server.urec"
+    recording = directory / real_programs.RECORDING
     command = [harness.USAMPLE, "record", "-o", recording, "--", *command]
     with harness.start(command, cwd=directory) as recorder:
         try:
@@ -76,7 +76,7 @@ def recorded_server(directory, port, command):
         finally:
             harness.kill_group(recorder)
     assert recorder.returncode == 0, stderr
-    assert real_programs.replay(recording) == stdout
+    assert real_programs.replay(recording, warning) == stdout
 
 
 def test_redis(tmp_path, port):
@@ -95,6 +95,7 @@ def test_redis(tmp_path, port):
         wait_until(lambda: "rdb_bgsave_in_progress:0" in ask("info", "persistence"))
         assert "RDB looks OK" in harness.run(["redis-check-rdb", tmp_path / "dump.rdb"]).stdout
         ask("shutdown")
+    assert "processCommand" in real_programs.sampled_functions(tmp_path)
 
 
 def test_nginx(tmp_path, port):
@@ -112,8 +113,9 @@ def test_nginx(tmp_path, port):
                 assert client.getresponse().read() == page
 
     server = ["/usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
-    with recorded_server(tmp_path, port, server):
+    with recorded_server(tmp_path, port, server, warning="shared memory is inherited over fork"):
         with ThreadPoolExecutor(CLIENTS) as clients:
             list(clients.map(fetch_pages, range(CLIENTS)))
         os.kill(int((tmp_path / "nginx.pid").read_text()), signal.SIGQUIT)
     assert (tmp_path / "access.log").read_text().count('" 200 ') == CLIENTS * REQUESTS_PER_CLIENT
+    assert "ngx_process_events_and_timers" in real_programs.sampled_functions(tmp_path)

@@ -5,7 +5,7 @@ import pytest
 import harness
 import real_programs
 from bench import inputs
-from real_programs import SOURCES, check, shell
+from real_programs import SOURCES, check, sampled_functions, shell
 
 MAKEFILE = """
 program: main.o functions.o
@@ -122,14 +122,17 @@ def test_rustc(tmp_path):
 def test_go(tmp_path):
     harness.run(["go", "build", "-o", tmp_path / "workers", SOURCES / "workers.go"])
     assert "nil pointer dereference" in check(tmp_path, [tmp_path / "workers"])
+    assert "main.sortedSum" in sampled_functions(tmp_path)
 
 
 @pytest.mark.real
 def test_node(tmp_path):
     assert "from the child" in check(tmp_path, ["node", SOURCES / "events.js"])
+    assert "node::Start" in sampled_functions(tmp_path)
 
 
 @pytest.mark.real
 def test_java(tmp_path):
     harness.run(["javac", "-d", tmp_path, SOURCES / "Pool.java"])
     assert check(tmp_path, ["java", "-cp", tmp_path, "Pool"]).endswith("overflow\n")
+    assert "JavaCalls::call_helper" in sampled_functions(tmp_path)

@@ -107,10 +107,14 @@ static enum step go_along(const struct attempt *attempt, const struct way_out *w
 }
 
 /* Java's interpreter pushes return addresses that follow no call. */
+static bool may_return_to(uint64_t address)
+{
+    return is_generated_code(address) || is_return_address(address);
+}
+
 static bool arrive(const struct attempt *attempt, const struct registers *caller)
 {
-    if (caller->rsp <= attempt->registers->rsp ||
-        !(is_generated_code(caller->rip) || is_return_address(caller->rip)))
+    if (caller->rsp <= attempt->registers->rsp || !may_return_to(caller->rip))
         return false;
     *attempt->registers = *caller;
     return true;
@@ -234,7 +238,7 @@ static bool is_first_on_initial_stack(const struct attempt *attempt)
     for (uint64_t searched = 0; searched < MAX_SEARCHED_BYTES; searched += WORD_BYTES) {
         uint64_t words[2];
         if (!guest_read(attempt->registers->rsp + searched, words, sizeof(words)) ||
-            is_return_address(words[0]))
+            may_return_to(words[0]))
             return false;
         if (words[0] && memcmp(words, attempt->tableless->first_auxv_entry, sizeof(words)) == 0)
             return true;
