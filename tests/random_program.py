@@ -63,12 +63,36 @@ INSTRUCTIONS = {
 }
 
 
+PROLOGUE_BLOCKS = 6
+PROLOGUE = f"""\
+#include <asm-generic/mman-common.h>
+#include "stepped.h"
+    START
+    SET_BASE ARCH_SET_FS, data + 64
+    SET_BASE ARCH_SET_GS, data + 128
+    HANDLE 11, on_fault /* SIGSEGV */
+    lea _start(%rip), %rdi
+    mov $text_end - _start, %esi
+    mov ${{protection}}, %edx
+    SYSTEM_CALL __NR_mprotect
+    FILL_REGISTERS
+    mov ${PROLOGUE_BLOCKS + 1}, %r13d
+    ROUNDS {{rounds}}"""
+EPILOGUE = """\
+on_fault:
+    addq $3, CONTEXT_RIP(%rdx) /* Past the load. */
+    addq $3, CONTEXT_R13(%rdx) /* The fault, this handler and its return each end a block. */
+    ret
+text_end:"""
+
+
 class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.labels = (f".L{number}" for number in itertools.count())
         self.lines = []
         self.function = 0
+        self.patches_itself = self.random.randrange(3) == 0
 
     def emit(self, *lines):
         self.lines += lines
@@ -166,25 +190,38 @@ class Generator:
     def system_call(self, _depth):
         self.emit("SYSTEM_CALL __NR_sched_yield")
 
+    def fault(self, _depth):
+        """A load that faults now and then, in the middle of a block."""
+        self.emit("push $0", "mov %rsp, %r14", self.fill("cmovC (%rsp), %r14"))
+        self.emit(self.fill("cmovC %rsp, %r14"), "mov (%r14), %r14", "lea 8(%rsp), %rsp")
+
+    def patch(self, depth):
+        """Changes the immediate of an instruction that comes a little later."""
+        if not self.patches_itself:
+            return
+        patched = next(self.labels)
+        self.emit(f"mov {self.register(3)}, {patched} + 1(%rip)")
+        self.body(depth + 2)
+        self.emit(f"{patched}:", "mov $0, %bl")
+
     def body(self, depth):
         shapes = [self.choice, self.early_exit, self.loop, self.tight_loop, self.jump_table]
-        shapes += [self.call, self.system_call]
+        shapes += [self.call, self.system_call, self.fault, self.patch]
         self.straight(depth)
         for _ in range(self.random.randint(1, 2) if depth < MAX_DEPTH else 0):
-            (shape,) = self.random.choices(shapes, weights=[6, 4, 4, 2, 3, 4, 1])
+            (shape,) = self.random.choices(shapes, weights=[6, 4, 4, 2, 3, 4, 1, 2, 2])
             shape(depth)
             self.straight(depth)
 
     def program(self, rounds):
-        self.emit('#include "stepped.h"', "START", "SET_BASE ARCH_SET_FS, data + 64")
-        self.emit("SET_BASE ARCH_SET_GS, data + 128", "FILL_REGISTERS")
-        self.emit("mov $3, %r13d", f"ROUNDS {rounds}")  # This is the third block.
+        protection = "PROT_READ | PROT_EXEC" + (" | PROT_WRITE" if self.patches_itself else "")
+        self.emit(PROLOGUE.format(protection=protection, rounds=rounds))
         self.emit(*(f"call function_{number}" for number in range(1, FUNCTIONS + 1)), "FINISH")
         for self.function in range(1, FUNCTIONS + 1):
             self.emit(f"function_{self.function}:")
             self.body(0)
             self.emit("ret")
-        return self.lines
+        return [*self.lines, EPILOGUE]
 
 
 def generate(seed):
@@ -192,7 +229,7 @@ def generate(seed):
 
 
 def generate_with_clock(seed, rounds):
-    """A program that counts its own blocks: until its last round ends, r13 holds the time."""
+    """A program that counts its own blocks: in its rounds, but for the handler, r13 is the time."""
     return "".join(
         f"lea 1(%r13), %r13\n{line}\n" if TRANSFER.match(line) else f"{line}\n"
         for line in Generator(seed).program(rounds)

@@ -136,7 +136,7 @@ def test_a_divergence_names_its_event_its_time_and_its_likely_cause(diverging):
     result = harness.replay(diverging, check=False)
     assert (result.returncode, result.stdout) == (1, "before: a\n")
     (line,) = result.stderr.splitlines()
-    assert re.search(r"diverged at time [\d,]+, at event [\d,]+ \(the call to \w+", line)
+    assert re.search(r"diverged at time \d{1,3}(,\d{3})+, at event [\d,]+ \(the call to \w+", line)
     (warning,) = harness.info(diverging)["warnings"]
     assert f"likely cause: {warning}" in line
 

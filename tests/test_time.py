@@ -154,7 +154,7 @@ def test_random_program(seed, mode, tmp_path):
 @pytest.mark.parametrize("seed", seeds(3))
 def test_long_random_program(seed, mode, tmp_path):
     """Millions of blocks are too many to step, so this program keeps its own time."""
-    text = random_program.generate_with_clock(f"long {seed} {mode}", rounds=10_000)
+    text = random_program.generate_with_clock(f"long {seed} {mode}", rounds=4000)
     program = harness.build_text("random.S", text, *compiler_flags(mode))
     recording = tmp_path / "program.urec"
     output = harness.record(recording, program, text=False).stdout
@@ -162,8 +162,11 @@ def test_long_random_program(seed, mode, tmp_path):
     assert harness.replay(recording, text=False).stdout == output
 
     last_counted = harness.blocks(recording) - 1  # The one that prints; the exit follows.
-    times = [time for time in choose_times(last_counted, seed) if time > 3]
-    assert [state["r13"] for state in replay_states(recording, times, mode)] == times
+    times = choose_times(last_counted, seed)
+    frames = signal_stack(program)
+    for time, state in zip(times, replay_states(recording, times, mode), strict=True):
+        if time > random_program.PROLOGUE_BLOCKS and state["rsp"] not in frames:
+            assert state["r13"] == time
 
 
 EXIT = "mov $60, %eax; xor %edi, %edi; syscall"

@@ -84,15 +84,27 @@ static char *describe(const struct record *event)
     }
 }
 
+/* As times are shown everywhere, whatever the locale. */
+static char *with_commas(uint64_t number)
+{
+    if (number < 1000)
+        return format_text("%" PRIu64, number);
+    AUTO_FREE char *thousands = with_commas(number / 1000);
+    return format_text("%s,%03" PRIu64, thousands, number % 1000);
+}
+
 static struct error *diverged_at(const struct record *event, uint64_t number, const char *how)
 {
     AUTO_FREE char *what = describe(event);
     AUTO_FREE char *difference = events.processor ? processor_compare(events.processor) : NULL;
+    AUTO_FREE char *now = with_commas(MIN(guest_time(), event->time));
+    AUTO_FREE char *ordinal = with_commas(number);
+    AUTO_FREE char *due = with_commas(event->time);
     return error_of_kind(ERROR_DIVERGED,
-                         "the replay of process %" PRIu32 " diverged at time %" PRIu64
-                         ", at event %" PRIu64 " (%s at time %" PRIu64 "): %s%s%s",
-                         events.process->id, MIN(guest_time(), event->time), number, what,
-                         event->time, how, difference ? "; " : "", difference ? difference : "");
+                         "the replay of process %" PRIu32 " diverged at time %s, at event %s "
+                         "(%s at time %s): %s%s%s",
+                         events.process->id, now, ordinal, what, due, how, difference ? "; " : "",
+                         difference ? difference : "");
 }
 
 struct error *events_diverged(const char *format, ...)
@@ -104,10 +116,11 @@ struct error *events_diverged(const char *format, ...)
     va_end(arguments);
     if (!events.ended)
         return diverged_at(&events.next, events.number + 1, how);
+    AUTO_FREE char *now = with_commas(guest_time());
     return error_of_kind(ERROR_DIVERGED,
-                         "the replay of process %" PRIu32 " diverged at time %" PRIu64
-                         ", after its last event: %s",
-                         events.process->id, guest_time(), how);
+                         "the replay of process %" PRIu32
+                         " diverged at time %s, after its last event: %s",
+                         events.process->id, now, how);
 }
 
 static struct error *damaged(const struct record *record)

@@ -92,12 +92,12 @@ next_round:
 #define SA_NODEFER 0x40000000
 
 /* Offsets in a handler's ucontext. */
+#define CONTEXT_R13 80
 #define CONTEXT_R14 88
 #define CONTEXT_R15 96
 #define CONTEXT_RSP 160
 #define CONTEXT_RIP 168
 #define CONTEXT_FLAGS 176
-#define CONTEXT_ERROR 192
 #define CONTEXT_TRAP 200
 
 /* Handlers run on signal_stack. A frame's size depends on the CPU, so addresses there may differ
