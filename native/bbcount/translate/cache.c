@@ -64,6 +64,16 @@ void cache_remove(uint32_t fragment)
     }
 }
 
+void cache_restore(uint32_t fragment)
+{
+    struct fragment *restored = fragment_of(fragment);
+    uint32_t *bucket = bucket_of(restored->request.entry.pc);
+    restored->removed = false;
+    restored->next_in_bucket = *bucket;
+    *bucket = fragment;
+    links_restore(fragment);
+}
+
 void cache_remove_range(uint64_t start, uint64_t end)
 {
     uint64_t first = (start - MIN(start, FETCH_BYTES)) & -BUCKET_BYTES;
@@ -95,6 +105,7 @@ static void empty_cache(void)
         cache_remove(number);
     for (uint32_t number = FIRST_HOT_FRAGMENT; number < STORE->hot.fragments_end; number++)
         cache_remove(number);
+    STORE->times_emptied++;
     start_empty();
 }
 

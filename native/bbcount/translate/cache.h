@@ -27,6 +27,8 @@ void cache_ripen(uint32_t fragment);
 
 /* Makes the fragment unreachable. */
 void cache_remove(uint32_t fragment);
+/* Makes a dormant fragment reachable: see modules.h. */
+void cache_restore(uint32_t fragment);
 /* Removes the fragments that were made from any of these bytes. */
 void cache_remove_range(uint64_t start, uint64_t end);
 

@@ -3,7 +3,8 @@
  *
  *   USAMPLE_DEBUG=FILE       appends each fragment's disassembly to FILE (recording only)
  *   USAMPLE_CACHE_BLOCKS=N   flushes the cache whenever it holds N fragments
- *   USAMPLE_COLD_BLOCKS=N    makes a path hot after every N blocks of cold code */
+ *   USAMPLE_COLD_BLOCKS=N    makes a path hot after every N blocks of cold code
+ *   USAMPLE_SHARE_BLOCKS=N   passes translations on only if N fragments are new (recording only) */
 #pragma once
 
 #include "bbcount/translate/translation.h"
@@ -14,6 +15,7 @@ void debug_configure(char *const *environment);
 enum debug_setting {
     DEBUG_CACHE_BLOCKS,
     DEBUG_COLD_BLOCKS,
+    DEBUG_SHARE_BLOCKS,
     DEBUG_SETTING_COUNT
 };
 

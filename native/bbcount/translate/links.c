@@ -123,6 +123,12 @@ void links_install(uint32_t fragment, const struct translation *translation)
     }
 }
 
+void links_restore(uint32_t fragment)
+{
+    if (fragment_of(fragment)->request.entry.pace == PACE_INDIRECT)
+        join_chain(fragment_of(fragment));
+}
+
 void links_connect(uint32_t exit, uint32_t fragment)
 {
     struct cache_exit *from = cache_exit(exit);

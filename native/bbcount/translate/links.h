@@ -8,6 +8,8 @@
 void links_reset(void);
 /* Copies a new fragment's code into place, with its exits leading to the dispatcher. */
 void links_install(uint32_t fragment, const struct translation *translation);
+/* Lets indirect branches find a fragment whose code came from another process. */
+void links_restore(uint32_t fragment);
 
 void links_connect(uint32_t exit, uint32_t fragment);
 /* Whether the exit's jump is the last code in its region, or can change places with that jump. */
