@@ -1,25 +1,55 @@
-"""Measures recording, replaying and sampling against native runs and Valgrind with no tool.
+"""Measures recording, replaying and sampling against native runs and other tools.
 
 The runs are interleaved, so a machine whose speed drifts affects every mode alike.
 """
 
 import argparse
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-from bench import measure, report
+from bench import footprint, measure, ratios, report, samples, server
+from bench.plan import Plan
+from bench.trial import MODES, PEERS, READERS
 from bench.workloads import WORKLOADS
 
 DIRECTORY = Path(__file__).resolve().parent.parent / "build" / "bench"
+PROGRAMS = [*WORKLOADS, "redis", "nested"]
+PARTS = {
+    "programs": ratios.programs,
+    "extremes": ratios.extremes,
+    "redis": server.redis,
+    "samples": samples.samples,
+    "footprint": footprint.footprint,
+    "growth": footprint.growth,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
-    parser.add_argument("--programs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--modes", nargs="+", choices=measure.MODES, default=measure.MODES)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=PROGRAMS)
+    parser.add_argument(
+        "--modes",
+        nargs="+",
+        choices=MODES,
+        default=["record", "replay", "sample-10k"],
+        help="for the parts `programs` and `extremes` (default: record replay sample-10k)",
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        choices=PEERS,
+        default=[peer for peer, program in PEERS.items() if shutil.which(program)],
+        help="none if the list is empty (default: those that are installed)",
+    )
     parser.add_argument("--rounds", type=int, default=3, help="runs of each mode (default: 3)")
     parser.add_argument("--scale", type=float, default=1, help="size of the inputs (default: 1)")
+    parser.add_argument(
+        "--directory", type=Path, default=DIRECTORY, help="for files (default: build/bench)"
+    )
     parser.add_argument(
         "--commands", action="store_true", help="only write the inputs and print the commands"
     )
@@ -31,42 +61,34 @@ def parse_arguments() -> argparse.Namespace:
 
 def with_prerequisites(chosen: list[str]) -> list[str]:
     needed = {"native", *chosen}
-    if needed.intersection(measure.READERS):
+    if needed.intersection(READERS):
         needed.add("record")
-    return [mode for mode in measure.MODES if mode in needed]
-
-
-def run_rounds(trials: list[measure.Trial], modes: list[str], rounds: int) -> None:
-    measure.adopt_orphans()
-    for number in range(1, rounds + 1):
-        for trial in trials:
-            for mode in modes:
-                trial.run(mode)
-            times = (f"{mode} {trial.costs[mode][-1].wall_seconds:.2f} s" for mode in modes)
-            print(f"round {number} of {rounds}, {trial.name}: {', '.join(times)}", file=sys.stderr)
+    return [mode for mode in MODES if mode in needed]
 
 
 def main() -> None:
     arguments = parse_arguments()
-    DIRECTORY.mkdir(parents=True, exist_ok=True)
-    trials = [
-        measure.Trial(name, WORKLOADS[name](DIRECTORY, arguments.scale), DIRECTORY)
-        for name in arguments.programs
-    ]
+    plan = Plan(
+        directory=arguments.directory.resolve(),
+        programs=arguments.programs,
+        modes=with_prerequisites(arguments.modes),
+        peers=arguments.peers,
+        rounds=arguments.rounds,
+        scale=arguments.scale,
+    )
+    plan.directory.mkdir(parents=True, exist_ok=True)
     if arguments.commands:
-        for trial in trials:
-            print(shlex.join(trial.command))
+        for name in plan.chosen(WORKLOADS):
+            print(shlex.join(plan.trial(name).command))
         return
-    modes = with_prerequisites(arguments.modes)
-    run_rounds(trials, modes, arguments.rounds)
-    print(report.table(trials, modes))
-    print("\nWall time over native; in brackets, CPU time of all processes over native. "
-          f"Medians of {arguments.rounds}.")
+    measure.prepare()
+    for part in arguments.parts:
+        print(PARTS[part](plan), end="", flush=True)
     print(report.hardware())
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (measure.Failure, OSError) as failure:
+    except (measure.Failure, subprocess.CalledProcessError, OSError) as failure:
         sys.exit(f"bench: {failure}")

@@ -1,43 +1,44 @@
-"""Runs one workload in each of the ways that are compared, and checks what comes out."""
+"""The time and memory that a command takes, over all the processes that it starts."""
 
 import contextlib
 import ctypes
 import os
+import re
 import resource
 import shlex
 import subprocess
+import tempfile
 import time
-from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.workloads import Command
 
-USAMPLE = Path(__file__).resolve().parent.parent / "build" / "bin" / "usample"
 PR_SET_CHILD_SUBREAPER = 36
-
-SAMPLE_COUNTS = {"sample-1k": 1_000, "sample-10k": 10_000}
-READERS = ("replay", *SAMPLE_COUNTS)
-# In the order of a round: the readers need that round's recording.
-MODES = ("native", "record", *READERS, "valgrind")
+MEMORY_POLL_SECONDS = 0.02
+# These would tie a workload's `make` to the one that runs the benchmark.
+MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
 
 
 class Failure(Exception):
     """A run failed or gave a wrong result, so its time means nothing."""
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(NamedTuple):
     wall_seconds: float
     cpu_seconds: float
+    peak_bytes: float
 
 
-def adopt_orphans() -> None:
-    """Makes the recorder's supervisor, which is nobody's child, count in our CPU time."""
+def prepare() -> None:
+    # The recorder's supervisor is nobody's child, and must count as ours.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    for name in MAKE_VARIABLES:
+        os.environ.pop(name, None)
 
 
-def _cpu_seconds_of_descendants() -> float:
+def cpu_seconds_of_descendants() -> float:
+    """Waits for all of them."""
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
@@ -45,60 +46,34 @@ def _cpu_seconds_of_descendants() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _run_timed(command: Command, output: Path) -> Cost:
-    cpu_before = _cpu_seconds_of_descendants()
-    with output.open("wb") as stream:
+def _bytes_of_descendants(pid: int) -> int:
+    """Their proportional set sizes, in which a page that they share counts once."""
+    total = 0
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                total += _bytes_of_descendants(int(child))
+                sizes = Path(f"/proc/{child}/smaps_rollup").read_text()
+                total += 1024 * sum(map(int, re.findall(r"^Pss: +(\d+)", sizes, re.MULTILINE)))
+    return total
+
+
+def run_timed(command: Command, output: Path, watch_memory: bool = False) -> Cost:
+    """Watching memory slows the command a little, so the ratios of time do without."""
+    cpu_before = cpu_seconds_of_descendants()
+    peak_bytes = 0
+    with output.open("wb") as stream, tempfile.TemporaryFile("w+", errors="replace") as errors:
         started = time.perf_counter()
-        result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=stream, stderr=subprocess.PIPE
-        )
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stream, stderr=errors)
+        pause = MEMORY_POLL_SECONDS / 16
+        while watch_memory and process.poll() is None:
+            peak_bytes = max(peak_bytes, _bytes_of_descendants(os.getpid()))
+            time.sleep(pause)
+            pause = min(pause * 1.2, MEMORY_POLL_SECONDS)
+        status = process.wait()
         wall_seconds = time.perf_counter() - started
-    if result.returncode != 0:
-        cause = result.stderr.decode(errors="replace").strip()
-        raise Failure(f"{shlex.join(command)} ended with status {result.returncode}: {cause}")
-    return Cost(wall_seconds, _cpu_seconds_of_descendants() - cpu_before)
-
-
-@dataclass
-class Trial:
-    """One workload, and what has been measured of it so far."""
-
-    name: str
-    command: Command
-    directory: Path
-    costs: dict[str, list[Cost]] = field(default_factory=lambda: defaultdict(list))
-    samples: int = 0
-    truncated_samples: int = 0
-
-    @property
-    def recording(self) -> Path:
-        return self.directory / f"{self.name}.urec"
-
-    def run(self, mode: str) -> None:
-        output = self._output_of(mode)
-        self.costs[mode].append(_run_timed(self._command_for(mode), output))
-        if mode in SAMPLE_COUNTS:
-            self._count_samples(output.read_text())
-        elif output.read_bytes() != self._output_of("native").read_bytes():
-            raise Failure(f"{output} differs from the native output")
-
-    def _output_of(self, mode: str) -> Path:
-        return self.directory / f"{self.name}.{mode}.out"
-
-    def _command_for(self, mode: str) -> Command:
-        usample, recording = str(USAMPLE), str(self.recording)
-        if mode in SAMPLE_COUNTS:
-            return [usample, "sample", recording, "--samples", str(SAMPLE_COUNTS[mode])]
-        return {
-            "native": self.command,
-            "record": [usample, "record", "-o", recording, "--", *self.command],
-            "replay": [usample, "replay", recording],
-            "valgrind": ["valgrind", "-q", "--tool=none", *self.command],
-        }[mode]
-
-    def _count_samples(self, folded: str) -> None:
-        for line in folded.splitlines():
-            count = int(line.rpartition(" ")[2])
-            self.samples += count
-            if line.startswith("[truncated]"):
-                self.truncated_samples += count
+        if status != 0:
+            errors.seek(0)
+            cause = errors.read().strip()
+            raise Failure(f"{shlex.join(command)} ended with status {status}: {cause}")
+    return Cost(wall_seconds, cpu_seconds_of_descendants() - cpu_before, peak_bytes)

@@ -1,8 +1,9 @@
-"""The seven workloads. At scale 1 each runs for 1 to 3 seconds and prints its result.
+"""The workloads. At scale 1 each of the seven PROGRAMS runs for 1 to 3 seconds.
 
 A workload writes its input into a directory and returns its command.
 """
 
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Callable
@@ -11,10 +12,15 @@ from bench import inputs
 
 SCRIPTS = Path(__file__).resolve().parent / "scripts"
 
+MAKEFILE = """
+objects: $(patsubst %.c,%.o,$(wildcard *.c))
+\tcksum $(sort $^)
+"""
+
 Command = list[str]
 
 
-def _scaled(size: int, scale: float) -> int:
+def scaled(size: int, scale: float) -> int:
     return max(1, round(size * scale))
 
 
@@ -23,42 +29,87 @@ def _written(path: Path, content: str) -> str:
     return str(path)
 
 
+def _compiled(compiler: str, source: str, directory: Path) -> str:
+    program = str(directory / Path(source).stem)
+    subprocess.check_call([compiler, "-O2", "-g", str(SCRIPTS / source), "-o", program])
+    return program
+
+
 def bzip2(directory: Path, scale: float) -> Command:
-    text = _written(directory / "bzip2.txt", inputs.text(_scaled(200_000, scale)))
+    text = _written(directory / "bzip2.txt", inputs.text(scaled(200_000, scale)))
     return ["bzip2", "-c", text]
 
 
 def xz(directory: Path, scale: float) -> Command:
-    text = _written(directory / "xz.txt", inputs.text(_scaled(24_000, scale)))
+    text = _written(directory / "xz.txt", inputs.text(scaled(24_000, scale)))
     return ["xz", "-T1", "-c", text]
 
 
 def sqlite3(directory: Path, scale: float) -> Command:
     template = (SCRIPTS / "orders.sql").read_text()
-    script = _written(directory / "orders.sql", template.format(rows=_scaled(300_000, scale)))
+    script = _written(directory / "orders.sql", template.format(rows=scaled(300_000, scale)))
     return ["sqlite3", "-bail", "-init", script, ":memory:", ".quit"]
 
 
 def python3(directory: Path, scale: float) -> Command:
     # Not the python3 on PATH, which is often a version manager's shell script.
-    return ["/usr/bin/python3", "-I", str(SCRIPTS / "words.py"), str(_scaled(330, scale))]
+    return ["/usr/bin/python3", "-I", str(SCRIPTS / "words.py"), str(scaled(330, scale))]
 
 
 def lua(directory: Path, scale: float) -> Command:
-    return ["lua5.4", str(SCRIPTS / "trees.lua"), str(_scaled(150, scale))]
+    return ["lua5.4", str(SCRIPTS / "trees.lua"), str(scaled(150, scale))]
 
 
 def perl(directory: Path, scale: float) -> Command:
-    text = _written(directory / "perl.txt", inputs.text(_scaled(60_000, scale)))
+    text = _written(directory / "perl.txt", inputs.text(scaled(60_000, scale)))
     return ["perl", str(SCRIPTS / "lines.pl"), text]
 
 
 def cc1(directory: Path, scale: float) -> Command:
     compiler = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
-    source = _written(directory / "cc1.c", inputs.c_program(_scaled(60, scale)))
+    source = _written(directory / "cc1.c", inputs.c_program(scaled(60, scale)))
     return [compiler, "-quiet", "-O2", source, "-o", "-"]
 
 
-WORKLOADS: dict[str, Callable[[Path, float], Command]] = {
-    workload.__name__: workload for workload in (bzip2, xz, sqlite3, python3, lua, perl, cc1)
-}
+def startup(directory: Path, scale: float) -> Command:
+    return ["/usr/bin/python3", "-c", "pass"]
+
+
+def make(directory: Path, scale: float) -> Command:
+    project = directory / "project"
+    shutil.rmtree(project, ignore_errors=True)
+    project.mkdir()
+    _written(project / "Makefile", MAKEFILE)
+    for number in range(scaled(40, scale)):
+        source = "#include <stdio.h>\n" + inputs.c_program(1 + number % 3)
+        _written(project / f"part{number}.c", source)
+    return ["make", "-j2", "--silent", "--always-make", "-C", str(project), "CFLAGS=-O2"]
+
+
+def dd(directory: Path, scale: float) -> Command:
+    return ["dd", "if=/dev/zero", "of=/dev/null", "bs=512", f"count={scaled(1_000_000, scale)}"]
+
+
+def node(directory: Path, scale: float) -> Command:
+    return ["node", str(SCRIPTS / "particles.js"), str(scaled(200, scale))]
+
+
+def virtual(directory: Path, scale: float) -> Command:
+    return [_compiled("g++", "expressions.cc", directory), str(scaled(1_000, scale))]
+
+
+def nested(directory: Path, scale: float) -> Command:
+    return [_compiled("gcc", "nested.c", directory), str(scaled(400_000, scale))]
+
+
+Workload = Callable[[Path, float], Command]
+
+
+def _by_name(*workloads: Workload) -> dict[str, Workload]:
+    return {workload.__name__: workload for workload in workloads}
+
+
+PROGRAMS = _by_name(bzip2, xz, sqlite3, python3, lua, perl, cc1)
+# Each leans on one mechanism: starting, processes, system calls, generated code, indirect calls.
+EXTREMES = _by_name(startup, make, dd, node, virtual)
+WORKLOADS = PROGRAMS | EXTREMES

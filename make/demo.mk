@@ -16,5 +16,5 @@ demo: all ## Install what is missing, build, and profile bzip2 in GDB into a fla
 	perl $(FLAMEGRAPH) $(DEMO)/stacks.data >$(DEMO)/stacks.svg
 	echo 'Open $(DEMO)/stacks.svg in a browser.'
 
-bench: all ## Measure against native runs and Valgrind (ARGS=--help for the options)
+bench: all ## Measure against native runs and other tools (ARGS=--help for the options)
 	$(PYTHON) -m bench $(ARGS)

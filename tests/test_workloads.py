@@ -6,12 +6,12 @@ import sys
 import pytest
 
 import harness
-from bench.workloads import WORKLOADS
+from bench.workloads import PROGRAMS, WORKLOADS
 
 SCALE = 0.02
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", [*PROGRAMS, "virtual"])
 def test_workload_is_recorded_replayed_and_unwound(name, tmp_path):
     command = WORKLOADS[name](tmp_path, SCALE)
     native = harness.run(command, text=False).stdout
@@ -27,13 +27,25 @@ def test_workload_is_recorded_replayed_and_unwound(name, tmp_path):
     assert sum(count for stack, count in stacks.items() if stack[0] == "[truncated]") < 10
 
 
-def test_benchmark_prints_a_ratio_for_each_mode():
-    options = f"--programs lua --modes replay sample-1k --rounds 1 --scale {SCALE}".split()
-    table = harness.run([sys.executable, "-m", "bench", *options], cwd=harness.ROOT).stdout
+def benchmark(directory, options):
+    command = [sys.executable, "-m", "bench", "--directory", directory, "--scale", str(SCALE)]
+    command += ["--peers", "--rounds", "1", *options.split()]
+    return harness.run(command, cwd=harness.ROOT).stdout
+
+
+def test_benchmark_prints_a_ratio_for_each_mode(tmp_path):
+    table = benchmark(tmp_path, "--parts programs --programs lua --modes replay sample-1k")
     assert re.findall(r"[\w-]+", table.splitlines()[0]) == [
         "program", "native", "record", "replay", "sample-1k", "log", "truncated"
     ]
     assert re.search(r"geometric mean +\| +(\| [\d.]+ \([\d.]+\) +){3}", table)
+
+
+def test_benchmark_measures_system_calls_memory_and_growth(tmp_path):
+    tables = benchmark(tmp_path, "--programs dd --modes record")
+    assert re.search(r"dd +\| [\d.]+ s +\| [\d.]+ \([\d.]+\)", tables)
+    assert re.search(r"dd +(\| [\d.]+ MB +){4}\| [\d.]+ ", tables)
+    assert re.search(r"dd +\| sample-10k +(\| [\d.]+ s +){2}", tables)
 
 
 def test_demo_draws_a_flame_graph(tmp_path):
