@@ -31,6 +31,9 @@ enum request_kind {
     REQUEST_WRITE_SHARED,
     REQUEST_WARN,
     REQUEST_ABANDON,
+    REQUEST_TAKE_SNAPSHOT, /* Its reply brings the snapshot, if there is one. */
+    REQUEST_OFFER_SNAPSHOT,
+    REQUEST_GIVE_SNAPSHOT, /* Brings it. */
 };
 
 #define REQUEST_MAX_TEXT (32UL << 10)
@@ -55,6 +58,9 @@ struct request {
         struct {
             uint64_t device, inode;
         } file;
+        struct {
+            uint32_t program, fragments;
+        } snapshot;
     };
 };
 
@@ -70,6 +76,9 @@ struct reply {
             uint64_t offset;
             uint32_t blob, is_elf;
         } store;
+        struct {
+            uint32_t fragments, missed, most_bytes;
+        } offer;
     };
 };
 

@@ -232,6 +232,33 @@ void feed_write_shared_file(struct feed *feed, uint64_t device, uint64_t inode)
         send_request(feed->socket, request, NULL, 0, -1);
 }
 
+int feed_take_snapshot(struct feed *feed, uint32_t program)
+{
+    struct request request = {.kind = REQUEST_TAKE_SNAPSHOT, .snapshot = {program}};
+    struct reply reply;
+    int fd = -1;
+    if (feed->ring)
+        exchange(feed, request, NULL, 0, &fd, &reply);
+    return fd;
+}
+
+struct feed_offer feed_offer_snapshot(struct feed *feed, uint32_t program, uint32_t translated)
+{
+    struct request request = {.kind = REQUEST_OFFER_SNAPSHOT, .snapshot = {program, translated}};
+    struct reply reply;
+    int none = -1;
+    if (!feed->ring || !exchange(feed, request, NULL, 0, &none, &reply))
+        return (struct feed_offer){0};
+    return (struct feed_offer){reply.offer.fragments, reply.offer.missed, reply.offer.most_bytes};
+}
+
+void feed_give_snapshot(struct feed *feed, uint32_t program, uint32_t fragments, int fd)
+{
+    struct request request = {.kind = REQUEST_GIVE_SNAPSHOT, .snapshot = {program, fragments}};
+    if (feed->ring)
+        send_request(feed->socket, request, NULL, 0, fd);
+}
+
 void feed_warn(struct feed *feed, const char *text)
 {
     if (feed->ring)

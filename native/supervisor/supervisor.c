@@ -4,9 +4,11 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "supervisor/snapshots.h"
 #include "support/clock.h"
 
 /* The most that the supervisor's own death can lose, and the price is a chunk header each time. */
@@ -24,6 +26,7 @@ struct connection {
 
 struct supervisor {
     struct session session;
+    struct snapshots snapshots;
     int events;
     struct map connections; /* By socket. */
     bool owes_survivors, must_stop;
@@ -134,6 +137,39 @@ static void serve_recorded(struct session *session, struct session_process *proc
     }
 }
 
+static bool is_about_snapshots(const struct request *request)
+{
+    return request->kind == REQUEST_TAKE_SNAPSHOT || request->kind == REQUEST_OFFER_SNAPSHOT ||
+           request->kind == REQUEST_GIVE_SNAPSHOT;
+}
+
+/* May take `*fd` over. Returns a new descriptor for the reply, or -1. */
+static int serve_snapshots(struct supervisor *supervisor, const struct connection *connection,
+                           const struct request *request, int *fd, struct reply *reply)
+{
+    /* The kernel's word on who made the socket, which a process does just before it begins. */
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    if (getsockopt(connection->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return -1;
+    uint32_t program = request->snapshot.program, fragments = request->snapshot.fragments;
+    if (request->kind == REQUEST_GIVE_SNAPSHOT) {
+        snapshots_add(&supervisor->snapshots,
+                      (struct snapshot){program, peer.uid, fragments, .fd = TAKE(*fd, -1)});
+        return -1;
+    }
+    struct snapshot *kept = snapshots_find(&supervisor->snapshots, program, peer.uid);
+    if (request->kind == REQUEST_TAKE_SNAPSHOT)
+        return kept ? dup(kept->fd) : -1;
+    if (kept)
+        kept->missed = MIN((uint64_t)kept->missed + fragments, UINT32_MAX);
+    reply->offer.fragments = kept ? kept->fragments : 0;
+    reply->offer.missed = kept ? kept->missed : fragments;
+    /* The last process has nobody to leave anything to. */
+    reply->offer.most_bytes = supervisor->connections.count > 1 ? SNAPSHOT_MOST_BYTES : 0;
+    return -1;
+}
+
 static bool is_recording(struct session *session, const struct connection *connection)
 {
     return connection->process && connection->process->ring.shared && session_can_write(session);
@@ -154,13 +190,15 @@ static void serve(struct supervisor *supervisor, struct connection *connection)
     message.text[size - sizeof(*request)] = '\0';
 
     struct reply reply = {.serial = request->serial};
-    AUTO_CLOSE int ring_fd = -1;
+    AUTO_CLOSE int reply_fd = -1;
     if (request->kind == REQUEST_TEXT || request->kind == REQUEST_BEGIN)
         add_text(connection, message.text, size - sizeof(*request));
     if (request->kind == REQUEST_CONNECT)
         add_connection(supervisor, connection->process, TAKE(fd, -1));
     else if (request->kind == REQUEST_BEGIN)
-        ring_fd = begin(session, connection, request, &reply);
+        reply_fd = begin(session, connection, request, &reply);
+    else if (is_about_snapshots(request))
+        reply_fd = serve_snapshots(supervisor, connection, request, &fd, &reply);
     else if (request->kind != REQUEST_TEXT && is_recording(session, connection))
         serve_recorded(session, connection->process, request, message.text, fd, &reply);
 
@@ -168,7 +206,7 @@ static void serve(struct supervisor *supervisor, struct connection *connection)
         close(TAKE(fd, -1));
     reply.is_recording = is_recording(session, connection);
     if (request->serial && !channel_send(connection->socket, (struct iovec){&reply, sizeof(reply)},
-                                         (struct iovec){0}, ring_fd, MSG_DONTWAIT))
+                                         (struct iovec){0}, reply_fd, MSG_DONTWAIT))
         shutdown(connection->socket, SHUT_WR); /* Or the process would wait for ever. */
     if (request->kind == REQUEST_SHARE)
         sharing_scan(&session->sharing);

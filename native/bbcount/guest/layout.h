@@ -4,6 +4,7 @@
 #pragma once
 
 #define PAGE_BYTES 4096UL
+#define HUGE_PAGE_BYTES (2UL << 20)
 #define PAGE_DOWN(address) ((address) & ~(PAGE_BYTES - 1))
 #define PAGE_UP(address) PAGE_DOWN((address) + PAGE_BYTES - 1)
 

@@ -1,6 +1,7 @@
 #include "bbcount/record/mappings.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "bbcount/guest/layout.h"
@@ -10,10 +11,11 @@
 #include "bbcount/record/memory/handlers.h"
 #include "bbcount/record/memory/map.h"
 #include "bbcount/record/memory/objects.h"
+#include "bbcount/translate/modules.h"
 
 static int64_t record_mmap(const struct syscall *call)
 {
-    return memory_map(&(struct map_request){
+    int64_t result = memory_map(&(struct map_request){
         .address = call->arguments[0],
         .length = call->arguments[1],
         .protection = (int)call->arguments[2],
@@ -21,6 +23,9 @@ static int64_t record_mmap(const struct syscall *call)
         .fd = (int)call->arguments[4],
         .offset = call->arguments[5],
     });
+    if (!is_failure(result) && (call->arguments[2] & PROT_EXEC))
+        modules_wake(result, result + call->arguments[1]);
+    return result;
 }
 
 static int64_t record_munmap(const struct syscall *call)

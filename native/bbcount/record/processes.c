@@ -9,6 +9,7 @@
 #include "bbcount/record/exec.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/recorder.h"
+#include "bbcount/record/reuse.h"
 #include "bbcount/record/signals.h"
 #include "bbcount/record/threads.h"
 
@@ -91,6 +92,7 @@ static int64_t execute(const struct syscall *call)
     if (call->number == SYS_execveat)
         request = (struct exec_request){(int)arguments[0], arguments[1], arguments[2], arguments[3],
                                         (int)arguments[4]};
+    reuse_offer_translations();
     if (!signals_hold())
         return RESULT_RESTART;
     int64_t failure = exec_program(&request);
@@ -100,6 +102,7 @@ static int64_t execute(const struct syscall *call)
 
 static int64_t exit_group(const struct syscall *call)
 {
+    reuse_offer_translations();
     if (!signals_hold())
         return RESULT_RESTART;
     threads_end_group(ENDING_EXITED, (uint8_t)call->arguments[0]);

@@ -11,6 +11,7 @@
 #include "bbcount/record/journal.h"
 #include "bbcount/record/mappings.h"
 #include "bbcount/record/procfs.h"
+#include "bbcount/record/reuse.h"
 #include "bbcount/record/signals.h"
 #include "bbcount/record/slices.h"
 #include "bbcount/record/startup.h"
@@ -119,6 +120,7 @@ void recorder_continue_as_child(void)
     feed_drop(feed);
     begin_stream(running, socket);
     mappings_after_fork();
+    reuse_after_fork();
 }
 
 static void describe_process(const struct handoff *handoff, char *const *arguments)
@@ -163,9 +165,12 @@ struct error *recorder_start(const struct handoff *handoff, char *const *argumen
     begin_stream(thread, handoff->socket);
     signals_begin(handoff->signal_mask);
     journal_register(GUEST_FLAGS, INITIAL_FLAGS);
+    uint32_t program;
     TRY(startup_load(&(struct startup){handoff->executable, handoff->filename, arguments,
-                                       handoff->environment, handoff->options & OPTION_FAR_CODE}));
+                                       handoff->environment, handoff->options & OPTION_FAR_CODE},
+                     &program));
     close(handoff->executable);
+    reuse_take_translations(program);
     thread_note_name(thread);
     signals_resume();
     recorder_run();

@@ -192,11 +192,13 @@ static struct error *load(const struct startup *startup, struct loaded *program,
     return NULL;
 }
 
-struct error *startup_load(const struct startup *startup)
+struct error *startup_load(const struct startup *startup, uint32_t *blob)
 {
     struct loaded program = {0}, loader = {0};
     placement_use_far_code(startup->far_code);
     struct error *error = load(startup, &program, &loader);
+    const struct mapping *first = space_find(program.bias + program.image.start);
+    *blob = first ? first->blob : 0;
     image_release(&program.image);
     image_release(&loader.image);
     return error ? error_wrap(error, "cannot load %s", startup->filename) : NULL;

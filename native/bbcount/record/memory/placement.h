@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define HUGE_PAGE_BYTES (2UL << 20)
-
 enum placement_kind {
     PLACE_DATA,
     PLACE_IMAGE,     /* A program or library. */

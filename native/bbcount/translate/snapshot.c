@@ -1,0 +1,161 @@
+#include "bbcount/translate/snapshot.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "bbcount/translate/modules.h"
+#include "bbcount/translate/store.h"
+
+#define STORE_HEAD_BYTES offsetof(struct store, buckets)
+
+/* After it come the parts of the window, and then each module with its fragments' numbers. */
+struct header {
+    _Alignas(struct store) uint8_t store_head[STORE_HEAD_BYTES];
+    uint64_t module_count;
+};
+
+struct saved_module {
+    struct module_source source;
+    uint64_t fragment_count;
+};
+
+struct part {
+    uint64_t start, end;
+    bool is_seldom_used; /* And so cheaper to map than to copy. */
+};
+
+struct parts {
+    struct part all[6];
+};
+
+/* Once it has failed it does nothing more. */
+struct cursor {
+    int fd;
+    uint64_t offset;
+    bool has_failed;
+};
+
+static struct parts parts_in_use(void)
+{
+    return (struct parts){{
+        {STUBS_START, STUBS_START + STORE->stubs_end * STUB_BYTES, true},
+        {(uint64_t)fragment_of(0), (uint64_t)fragment_of(STORE->cold.fragments_end), false},
+        {(uint64_t)fragment_of(FIRST_HOT_FRAGMENT), (uint64_t)fragment_of(STORE->hot.fragments_end),
+         false},
+        {(uint64_t)cache_exit(0), (uint64_t)cache_exit(STORE->exits_end), true},
+        {CODE_START, STORE->cold.code_end, false},
+        {HOT_CODE_START, STORE->hot.code_end, false},
+    }};
+}
+
+static void put(struct cursor *out, const void *bytes, size_t size)
+{
+    if (!out->has_failed && out->fd >= 0)
+        out->has_failed = pwrite(out->fd, bytes, size, (off_t)out->offset) != (ssize_t)size;
+    out->offset += size;
+}
+
+static void get(struct cursor *in, void *bytes, size_t size)
+{
+    if (!in->has_failed)
+        in->has_failed = pread(in->fd, bytes, size, (off_t)in->offset) != (ssize_t)size;
+    in->offset += size;
+}
+
+/* A part lies in the file as it does in its pages, so that they can be mapped. */
+static void align_for(struct cursor *cursor, const struct part *part)
+{
+    cursor->offset += (part->start - cursor->offset) % PAGE_BYTES;
+}
+
+/* Without a descriptor it only measures. */
+static struct cursor write_snapshot(int fd, const module_list *modules)
+{
+    struct cursor out = {.fd = fd};
+    struct header header = {.module_count = modules->count};
+    memcpy(header.store_head, STORE, STORE_HEAD_BYTES);
+    put(&out, &header, sizeof(header));
+    struct parts parts = parts_in_use();
+    for (const struct part *part = parts.all; part < parts.all + COUNT_OF(parts.all); part++) {
+        align_for(&out, part);
+        put(&out, (void *)part->start, part->end - part->start);
+    }
+    ARRAY_FOR_EACH(module, modules) {
+        struct saved_module saved = {module->source, module->fragments.count};
+        put(&out, &saved, sizeof(saved));
+        put(&out, module->fragments.items, saved.fragment_count * sizeof(uint32_t));
+    }
+    return out;
+}
+
+int snapshot_save(size_t limit)
+{
+    /* Gathering takes a while, so first see whether the rest fits. */
+    if (write_snapshot(-1, &(module_list){0}).offset > limit)
+        return -1;
+    __attribute__((cleanup(modules_free))) module_list modules = modules_gather();
+    if (write_snapshot(-1, &modules).offset > limit)
+        return -1;
+    AUTO_CLOSE int fd = memfd_create("usample-translations", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || write_snapshot(fd, &modules).has_failed ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)
+        return -1;
+    return TAKE(fd, -1);
+}
+
+static void get_part(struct cursor *in, const struct part *part)
+{
+    align_for(in, part);
+    /* Whole huge pages only, so that the neighbours keep theirs. */
+    uint64_t first = roundup(part->start, HUGE_PAGE_BYTES), last = part->end & -HUGE_PAGE_BYTES;
+    uint64_t rest = part->start;
+    if (part->is_seldom_used && first < last) {
+        get(in, (void *)part->start, first - part->start);
+        rest = first;
+        if (mmap((void *)first, last - first, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, in->fd,
+                 (off_t)in->offset) != MAP_FAILED) {
+            in->offset += last - first;
+            rest = last;
+        }
+    }
+    get(in, (void *)rest, part->end - rest);
+}
+
+static module_list get_modules(struct cursor *in, uint64_t count)
+{
+    module_list modules = {0};
+    while (modules.count < count) {
+        struct saved_module saved;
+        get(in, &saved, sizeof(saved));
+        if (in->has_failed)
+            break;
+        struct module module = {.source = saved.source};
+        ARRAY_RESERVE(&module.fragments, saved.fragment_count);
+        module.fragments.count = saved.fragment_count;
+        get(in, module.fragments.items, saved.fragment_count * sizeof(uint32_t));
+        ARRAY_PUSH(&modules, module);
+    }
+    return modules;
+}
+
+void snapshot_load(int fd)
+{
+    struct cursor in = {.fd = fd};
+    struct header header, empty;
+    get(&in, &header, sizeof(header));
+    if (in.has_failed)
+        return;
+    memcpy(empty.store_head, STORE, STORE_HEAD_BYTES);
+    memcpy(STORE, header.store_head, STORE_HEAD_BYTES);
+    struct parts parts = parts_in_use();
+    for (size_t i = 0; i < COUNT_OF(parts.all); i++)
+        get_part(&in, &parts.all[i]);
+    __attribute__((cleanup(modules_free))) module_list modules =
+        get_modules(&in, header.module_count);
+    if (in.has_failed)
+        memcpy(STORE, empty.store_head, STORE_HEAD_BYTES);
+    else
+        modules_adopt(&modules);
+}

@@ -1,0 +1,144 @@
+"""Later runs of a program in one recording take over the translations of earlier ones.
+
+A replay translates everything afresh, so each one here also checks the recording's block counts.
+"""
+
+import os
+import shutil
+
+import harness
+import pytest
+
+EAGER = {"USAMPLE_SHARE_BLOCKS": "0000000001"}  # As long as the other, for equal times.
+NEVER = {"USAMPLE_SHARE_BLOCKS": "1000000000"}
+
+# With a text relocation, `value` returns what the loader writes into its code.
+RELOCATED = """
+    .globl value
+value:
+    movabs $number, %rax
+    ret
+    .section .note.GNU-stack, "", @progbits
+"""
+
+
+def library_returning(number):
+    text = f"int value(void) {{ return {number}; }}"
+    return harness.build_text("value.c", text, "-shared", "-fPIC")
+
+
+@pytest.fixture
+def run_script(tmp_path):
+    """Records a shell script among the programs below, replays it, and returns its words."""
+    shutil.copy(harness.build("programs/code_loader.c"), tmp_path / "loader")
+    shutil.copy(library_returning(1), tmp_path / "one.so")
+    shutil.copy(library_returning(2), tmp_path / "two.so")
+
+    def run(script, env=EAGER):
+        recording = tmp_path / "script.urec"
+        result = harness.record(
+            recording, "sh", "-ec", f"{script}\n:", env=env, cwd=tmp_path
+        )
+        assert result.stderr == ""
+        harness.replay(recording)
+        return result.stdout.split()
+
+    return run
+
+
+def translated_in(listing):
+    return listing.read_text().count("fragment:")
+
+
+def listed(command, name):
+    return f"USAMPLE_DEBUG={name} {command}\n"
+
+
+def test_a_second_run_translates_next_to_nothing(run_script, tmp_path):
+    command = "./loader load ./one.so"
+    assert run_script(listed(command, "first") + listed(command, "second")) == ["1", "1"]
+    assert translated_in(tmp_path / "second") < translated_in(tmp_path / "first") / 5
+
+
+@pytest.mark.parametrize("more", [{}, {"USAMPLE_COLD_BLOCKS": "3"}, {"USAMPLE_CACHE_BLOCKS": "5000"}])
+def test_results_and_times_are_those_without_sharing(run_script, tmp_path, more):
+    def outcome(env):
+        words = run_script(4 * "./loader load ./one.so generate 5 load ./two.so\n", {**env, **more})
+        processes = harness.info(tmp_path / "script.urec")["processes"]
+        return words, [each["blocks"] for each in processes if "loader" in each["executable"]]
+
+    shared = outcome(EAGER)
+    assert shared[0] == 4 * ["1", "5", "2"]
+    assert len(shared[1]) == 4
+    assert shared == outcome(NEVER)
+
+
+def test_another_library_at_the_same_address(run_script):
+    words = run_script(2 * "./loader load ./one.so where; ./loader load ./two.so where\n")
+    assert words[0::2] == ["1", "2", "1", "2"]
+    assert len(set(words[1::2])) == 1
+
+
+def test_a_library_that_is_not_loaded_cannot_be_called(run_script):
+    script = """
+        set -- $(./loader load ./one.so where)
+        ./loader call $2 load ./one.so call $2 unload call $2 load ./two.so call $2
+    """
+    assert run_script(script) == ["fault", "1", "1", "fault", "2", "2"]
+
+
+def test_a_library_rebuilt_in_place(run_script):
+    script = "./loader load ./one.so; cat two.so > one.so; ./loader load ./one.so"
+    assert run_script(script) == ["1", "2"]
+
+
+def test_a_program_rebuilt_in_place(run_script):
+    text = '#include <stdio.h>\nint main(void) { printf("%%d\\n", %d); }'
+    first, second = (harness.build_text("print.c", text % number) for number in (1, 2))
+    script = f"cp {first} it; ./it; ./it; cat {second} > it; ./it; cat {first} > it; ./it"
+    assert run_script(script) == ["1", "1", "2", "1"]
+
+
+def test_patched_code_is_not_taken_for_the_file(run_script):
+    script = "./loader load ./one.so patch 7; ./loader load ./one.so; ./loader load ./one.so patch 8"
+    assert run_script(script) == ["1", "7", "1", "1", "8"]
+
+
+def test_text_relocations(run_script):
+    library = harness.build_text("relocated.S", RELOCATED, "-shared", "-Wl,-z,notext")
+    script = ""
+    for number in (3, 4, 3):
+        text = f'__asm__(".globl number; .set number, {number}");'
+        definition = harness.build_text("number.c", text, "-shared")
+        script += f"LD_PRELOAD={definition} ./loader load {library}\n"
+    assert run_script(script) == ["3", "4", "3"]
+
+
+def test_generated_code(run_script):
+    script = "./loader generate 3; ./loader call 0x30000000 generate 4; ./loader generate 5"
+    assert run_script(script) == ["3", "fault", "4", "5"]
+
+
+@pytest.mark.parametrize("limit", ["-f 1", "-n 16"])
+def test_tight_limits_cost_only_speed(run_script, limit):
+    assert run_script(f"ulimit {limit}\n" + 3 * "./loader load ./one.so\n") == ["1", "1", "1"]
+
+
+def test_one_user_never_runs_the_translations_of_another(run_script, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can change its user")
+    for name in ("first", "other", "again"):
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(0o666)
+    tmp_path.chmod(0o755)
+    as_nobody = "setpriv --reuid=65534 env "
+    run_script(
+        listed("/bin/true", "first")
+        + as_nobody
+        + listed("/bin/true", "other")
+        + as_nobody
+        + listed("/bin/true", "again")
+    )
+    first, other, again = (translated_in(tmp_path / name) for name in ("first", "other", "again"))
+    assert other > first * 0.8
+    assert again < first / 5
