@@ -10,7 +10,7 @@ $(LIB)/usample-engine: $(call object_of,native/programs/engine.c) $(ARCHIVE)
 LIGHT_SOURCES := native/support/map.c $(addprefix native/bbcount/, \
 	guest/memory.c guest/space.c record/catcher.c record/thread.c replay/replay.c \
 	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
-		outline.c translation.c watch.c))
+		outline.c planning.c transfers.c translation.c watch.c))
 $(call object_of,$(LIGHT_SOURCES)): make/engine.mk
 $(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector \
 	-fno-tree-loop-distribute-patterns

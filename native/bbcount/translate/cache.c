@@ -5,19 +5,11 @@
 
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/emit.h"
-#include "bbcount/translate/instruction.h"
 #include "bbcount/translate/links.h"
+#include "bbcount/translate/planning.h"
 #include "bbcount/translate/watch.h"
 
-/* A hot path ends after this many fragments, as it may have strayed into cold code. */
-#define LONGEST_PATH 32
-/* A loop of fewer blocks is unrolled: each payment must wait for the one before. */
-#define SHORTEST_LOOP 4
-/* From here on a hot fragment pays if that is cheap, before the next is forced to. */
-#define HIGH_DEBT (MAX_DEBT - 3)
-
 static struct {
-    uint32_t path_start; /* The first fragment of the latest hot path. */
     size_t fragment_limit;
     struct translation translation;
 } cache;
@@ -109,46 +101,7 @@ static void empty_cache(void)
     start_empty();
 }
 
-static bool extends_hot_path(uint32_t exit)
-{
-    return exit && is_hot(cache_exit(exit)->owner) && links_can_fall_through(exit) &&
-           STORE->hot.fragments_end - cache.path_start < LONGEST_PATH;
-}
-
-static const struct fragment *first_hot_fragment(uint64_t pc)
-{
-    const struct fragment *first = NULL;
-    for (uint32_t number = *bucket_of(pc); number; number = fragment_of(number)->next_in_bucket)
-        if (is_hot(number) && (uint64_t)fragment_of(number)->request.entry.pc == pc)
-            first = fragment_of(number);
-    return first;
-}
-
-static int debt_for_hot_successor(struct entry entry)
-{
-    int unpaid = entry.debt + 1;
-    const struct fragment *first = first_hot_fragment(entry.pc);
-    if (!first)
-        return unpaid > HIGH_DEBT ? 0 : unpaid;
-    int loop = unpaid - first->debt_left;
-    bool unroll = first >= fragment_of(cache.path_start) && loop > 0 && loop < SHORTEST_LOOP &&
-                  unpaid <= MAX_DEBT;
-    return unroll ? unpaid : first->debt_left;
-}
-
-/* Neighbours get different counters. */
-static struct request plan(struct entry entry, uint32_t number)
-{
-    struct request request = {entry, region_of(number)->code_end, .indirect_debt = 1,
-                              .counter = number % COLD_COUNTERS};
-    if (is_hot(number)) {
-        request.counter = COLD_COUNTERS + number % HOT_COUNTERS;
-        request.direct_debt = debt_for_hot_successor(entry);
-    }
-    return request;
-}
-
-static void install(uint32_t number, const struct translation *translation)
+static void install(uint32_t number, const struct translation *translation, bool inlined)
 {
     uint32_t *bucket = bucket_of(translation->request.entry.pc);
     *fragment_of(number) = (struct fragment){
@@ -157,64 +110,81 @@ static void install(uint32_t number, const struct translation *translation)
         .guest_size = translation->guest_size,
         .size = translation->size,
         .debt_left = (int8_t)translation->debt_left,
+        .inlined = inlined,
     };
     *bucket = number;
     *region_of(number) =
         (struct region){translation->request.address + translation->size, number + 1};
     links_install(number, translation);
+    if (is_hot(number))
+        planning_follow(translation);
     debug_translation(translation);
 }
 
-/* Translates a cold fragment, or a hot one in place of `replaced`, which may be 0. */
-static uint32_t add(struct entry entry, uint32_t exit, uint32_t replaced)
+static bool translate_as_planned(struct translation *translation)
 {
-    bool extends = extends_hot_path(exit);
-    uint32_t number = (extends || replaced ? STORE->hot : STORE->cold).fragments_end;
-    if (is_hot(number) && !extends)
-        cache.path_start = number;
+    struct request *request = &translation->request;
+    if (!translate(translation))
+        return false;
+    if (!watch_code(request->entry.pc, request->entry.pc + translation->guest_size)) {
+        request->checked = true;
+        request->instructions = 0;
+        if (!translate(translation))
+            return false;
+    }
+    return !planning_revise(translation) || translate(translation);
+}
+
+/* Translates a fragment in place of `replaced`, which is cold or 0. */
+static uint32_t add(struct entry entry, uint32_t exit, uint32_t replaced, bool inlined)
+{
+    bool extends = planning_extends_path(exit);
+    struct region *region = extends || replaced ? &STORE->hot : &STORE->cold;
+    uint32_t number = region->fragments_end;
+    if (replaced && !extends)
+        planning_start_path();
     bool falls_through =
-        exit && is_hot(cache_exit(exit)->owner) == is_hot(number) && links_can_fall_through(exit);
+        exit && region_of(cache_exit(exit)->owner) == region && links_can_fall_through(exit);
 
     struct translation *translation = &cache.translation;
-    translation->request = plan(entry, number);
-    translation->request.address -= falls_through ? JUMP_BYTES : 0;
-    if (!translate(translation))
+    translation->request = planning_request(entry, number, inlined);
+    translation->request.address = region->code_end - (falls_through ? JUMP_BYTES : 0);
+    if (!translate_as_planned(translation))
         return 0;
-    if (!watch_code(entry.pc, entry.pc + translation->guest_size)) {
-        translation->request.checked = true;
-        if (!translate(translation))
-            return 0;
-    }
     cache_remove(replaced);
     if (falls_through)
         links_drop_jump(exit);
-    install(number, translation);
+    install(number, translation, inlined);
     return number;
 }
 
 static uint32_t find(struct entry entry)
 {
-    uint32_t number = *bucket_of(entry.pc);
-    while (number && !is_same_entry(fragment_of(number)->request.entry, entry))
-        number = fragment_of(number)->next_in_bucket;
-    return number;
+    for (uint32_t number = *bucket_of(entry.pc); number;
+         number = fragment_of(number)->next_in_bucket)
+        if (!fragment_of(number)->inlined &&
+            is_same_entry(fragment_of(number)->request.entry, entry))
+            return number;
+    return 0;
 }
 
 uint32_t cache_follow(struct entry entry, uint32_t exit)
 {
-    uint32_t number = find(entry);
-    if (!number || fragment_of(number)->ripe || (!is_hot(number) && extends_hot_path(exit))) {
+    bool extends = planning_extends_path(exit);
+    bool inlined = extends && planning_inlines(entry.pc);
+    uint32_t number = inlined ? 0 : find(entry);
+    if (!number || fragment_of(number)->ripe || (extends && !is_hot(number))) {
         if (is_full()) {
             empty_cache();
-            number = exit = 0;
+            number = exit = inlined = 0;
         }
-        number = add(entry, exit, number);
+        number = add(entry, exit, number, inlined);
         if (!number)
             return 0;
     }
     if (exit)
         links_connect(exit, number);
-    return fragment_of(number)->request.address;
+    return entrance_of(fragment_of(number));
 }
 
 struct mark cache_locate(uint32_t code)

@@ -4,11 +4,9 @@
  * so far, the jump is dropped and the two fall through, so code is laid out along the path that ran
  * and code that never runs takes no room. When the cache is full it starts afresh.
  *
- * At first a fragment is cold, and pays for its own block. When the dispatcher catches a cold one
- * running, which is likely only of one that runs often, it ripens it: the path that next runs from
- * there is translated again as hot code, which lies apart and pays as seldom as it can. The first
- * hot fragment for an address pays nothing; any other pays whatever makes its debt equal to the
- * first one's. So only the edges that leave the tree of first paths cost anything.
+ * At first a fragment is cold. When the dispatcher catches a cold one running, which is likely only
+ * of one that runs often, it ripens it: the path that next runs from there is translated again as
+ * hot code, which lies apart and is faster (see planning.h).
  *
  * All but cache_create is light. */
 #pragma once

@@ -89,6 +89,16 @@ void emit_decrease_ecx(struct translation *out, uint32_t value)
     }
 }
 
+void emit_raise_rsp(struct translation *out, uint32_t bytes)
+{
+    if (bytes <= INT8_MAX) {
+        EMIT(out, REX_W, 0x8d, 0x64, 0x24, bytes); /* lea rsp, [rsp + disp8] */
+    } else {
+        EMIT(out, REX_W, 0x8d, 0xa4, 0x24); /* lea rsp, [rsp + disp32] */
+        emit_u32(out, bytes);
+    }
+}
+
 void emit_subtract(struct translation *out, uint64_t address, int8_t value)
 {
     EMIT(out, 0x83); /* sub m32, imm8, with the 5 below */

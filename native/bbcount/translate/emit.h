@@ -55,6 +55,8 @@ void emit_store_ecx(struct translation *out, uint64_t address);
 void emit_store_constant(struct translation *out, uint64_t address, uint32_t value);
 /* lea ecx, [rcx - value] */
 void emit_decrease_ecx(struct translation *out, uint32_t value);
+/* lea rsp, [rsp + bytes] */
+void emit_raise_rsp(struct translation *out, uint32_t bytes);
 /* sub dword [address], value, which sets the flags */
 void emit_subtract(struct translation *out, uint64_t address, int8_t value);
 

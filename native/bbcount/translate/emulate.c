@@ -306,3 +306,21 @@ bool emulate(const struct instruction *instruction, struct run_result *result)
     guest.inside_block = true;
     return true;
 }
+
+uint64_t next_indirect_target(void)
+{
+    const struct registers *registers = &guest.cpu->registers;
+    struct fetch fetch;
+    struct instruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    instruction_fetch(registers->rip, &fetch);
+    if (instruction_decode(&fetch, fetch.pc, &instruction) != DECODED)
+        return 0;
+    instruction_operands(&instruction, operands);
+    uint64_t address = registers->rsp, target = 0;
+    if (instruction.kind != INSTRUCTION_RETURN && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return registers->all[register_number(operands[0].reg.value)];
+    if (instruction.kind != INSTRUCTION_RETURN)
+        address = operand_address(&instruction, &operands[0]);
+    return guest_read(address, &target, sizeof(target)) ? target : 0;
+}

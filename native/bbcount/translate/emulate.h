@@ -9,5 +9,8 @@
 /* Moves the guest past the instruction, or fills in the result's fault and returns false. */
 bool emulate(const struct instruction *instruction, struct run_result *result);
 
+/* Where the indirect branch at rip is about to go; 0 if it will fault. */
+uint64_t next_indirect_target(void);
+
 /* The address of a memory operand, for the running thread. */
 uint64_t operand_address(const struct instruction *instruction, const ZydisDecodedOperand *operand);

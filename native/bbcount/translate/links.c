@@ -59,43 +59,36 @@ void links_reset(void)
         branch_table[i] = MISS_STUB;
 }
 
-static uint32_t chain_end_of(const struct fragment *fragment)
-{
-    return fragment->request.address + translation_chain_end(fragment->request.entry.pc);
-}
-
 static uint64_t *chain_of(const struct fragment *fragment)
 {
     return &branch_table[(uint16_t)fragment->request.entry.pc + fragment->request.entry.debt];
 }
 
-/* After the hot fragments that are there already. */
+/* After the hot fragments that are there already. The jump to the next ends at each entrance. */
 static void join_chain(const struct fragment *fragment)
 {
-    uint32_t first = *chain_of(fragment);
-    if (first < HOT_CODE_START) {
-        aim(chain_end_of(fragment), first);
-        *chain_of(fragment) = fragment->request.address;
+    uint32_t entrance = entrance_of(fragment), link = *chain_of(fragment);
+    if (link < HOT_CODE_START) {
+        aim(entrance, link);
+        *chain_of(fragment) = entrance;
         return;
     }
-    uint32_t link = chain_end_of(fragment_at(first));
     while (aim_of(link) >= HOT_CODE_START)
-        link = chain_end_of(fragment_at(aim_of(link)));
-    aim(chain_end_of(fragment), aim_of(link));
-    aim(link, fragment->request.address);
+        link = aim_of(link);
+    aim(entrance, aim_of(link));
+    aim(link, entrance);
 }
 
 static void leave_chain(const struct fragment *fragment)
 {
-    uint32_t next = aim_of(chain_end_of(fragment));
-    if (*chain_of(fragment) == fragment->request.address) {
-        *chain_of(fragment) = next;
+    uint32_t entrance = entrance_of(fragment), link = *chain_of(fragment);
+    if (link == entrance) {
+        *chain_of(fragment) = aim_of(entrance);
         return;
     }
-    uint32_t link = chain_end_of(fragment_at(*chain_of(fragment)));
-    while (aim_of(link) != fragment->request.address)
-        link = chain_end_of(fragment_at(aim_of(link)));
-    aim(link, next);
+    while (aim_of(link) != entrance)
+        link = aim_of(link);
+    aim(link, aim_of(entrance));
 }
 
 void links_install(uint32_t fragment, const struct translation *translation)

@@ -13,8 +13,9 @@ struct fragment {
     uint32_t next_in_bucket; /* Removed ones are left out. */
     uint16_t guest_size, size;
     int8_t debt_left;
-    bool ripe;
-    bool removed;
+    bool inlined : 1; /* Reached only from the fragment before. */
+    bool ripe : 1;
+    bool removed : 1;
 };
 
 struct cache_exit {
@@ -80,6 +81,12 @@ static inline bool is_hot(uint32_t fragment)
 static inline struct region *region_of(uint32_t fragment)
 {
     return is_hot(fragment) ? &STORE->hot : &STORE->cold;
+}
+
+static inline uint32_t entrance_of(const struct fragment *fragment)
+{
+    bool is_chained = fragment->request.entry.pace == PACE_INDIRECT;
+    return fragment->request.address + (is_chained ? CHAIN_JUMP_BYTES : 0);
 }
 
 /* The fragment whose code holds the address. */

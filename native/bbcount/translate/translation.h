@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "bbcount/translate/instruction.h"
+
 /* No fragment inherits more. */
 #define MAX_DEBT 10
 
@@ -66,7 +68,7 @@ struct mark {
 #define SYSCALL_BYTES 2
 #define FRAGMENT_INSTRUCTIONS 48
 #define FRAGMENT_CODE_BYTES 4096
-#define FRAGMENT_EXITS 4
+#define FRAGMENT_EXITS 5
 
 /* What to translate, and how. */
 struct request {
@@ -76,11 +78,19 @@ struct request {
      * indirect one. */
     uint8_t direct_debt : 4, indirect_debt : 4;
     uint8_t counter;
-    bool checked; /* Compare the guest's bytes on every entry: they can change unannounced. */
+    bool checked : 1; /* Compare the guest's bytes on every entry: they can change unannounced. */
+    bool splits_indirect : 1; /* An indirect branch gets a fragment of its own. */
+
+    /* The first translation settles these, so that later ones depend on no bytes beyond. */
+    bool before_indirect : 1;
+    uint8_t instructions; /* 0 for as many as fit. */
+
+    uint32_t predicted; /* Where an indirect branch is expected to go, or 0. */
 };
 
 struct translation {
     struct request request;
+    enum instruction_kind last_kind;
     int debt_left; /* At the end of the block. */
     uint16_t guest_size;
     uint16_t size;
@@ -94,9 +104,9 @@ struct translation {
 /* Light. False if the first instruction cannot be fetched or decoded. */
 bool translate(struct translation *translation);
 
-/* A PACE_INDIRECT fragment starts by comparing r11 with its pc, and on a mismatch jumps to the next
- * fragment of its chain. This is where that jump ends. */
-size_t translation_chain_end(uint64_t pc);
+/* A PACE_INDIRECT fragment starts with a jump to the next fragment of its chain, which it takes if
+ * r11 is not its pc. It is entered just after that jump. */
+#define CHAIN_JUMP_BYTES 5
 
 /* Concerns later translations only. */
 void translation_set_breakpoint(uint64_t address, bool enabled);

@@ -1,0 +1,95 @@
+#include "bbcount/translate/planning.h"
+
+#include "bbcount/translate/context.h"
+#include "bbcount/translate/emulate.h"
+#include "bbcount/translate/links.h"
+
+/* A path ends after this many fragments, as it may have strayed into cold code. */
+#define LONGEST_PATH 48
+#define MOST_INLINED 16
+/* A loop of fewer blocks is unrolled: each payment must wait for the one before. */
+#define SHORTEST_LOOP 4
+/* From here on a hot fragment pays if that is cheap, before the next is forced to. */
+#define HIGH_DEBT (MAX_DEBT - 3)
+/* One value for all, so that the targets of indirect branches need few versions. */
+#define INDIRECT_DEBT 1
+
+static struct {
+    uint32_t start;        /* Its first fragment. */
+    uint32_t first_called; /* The fragment after its outermost call that has not returned. */
+    int call_depth;
+} path;
+
+bool planning_extends_path(uint32_t exit)
+{
+    return exit && is_hot(cache_exit(exit)->owner) && links_can_fall_through(exit) &&
+           STORE->hot.fragments_end - path.start < LONGEST_PATH;
+}
+
+void planning_start_path(void)
+{
+    path.start = STORE->hot.fragments_end;
+    path.call_depth = 0;
+}
+
+void planning_follow(const struct translation *translation)
+{
+    enum instruction_kind kind = translation->last_kind;
+    if ((kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL) && path.call_depth++ == 0)
+        path.first_called = STORE->hot.fragments_end;
+    if (kind == INSTRUCTION_RETURN && path.call_depth > 0)
+        path.call_depth--;
+}
+
+/* The number of the first hot fragment for the address, or 0. */
+static uint32_t first_hot_fragment(uint64_t pc)
+{
+    uint32_t first = 0;
+    for (uint32_t number = *bucket_of(pc); number; number = fragment_of(number)->next_in_bucket) {
+        const struct fragment *fragment = fragment_of(number);
+        if (is_hot(number) && !fragment->inlined && (uint64_t)fragment->request.entry.pc == pc)
+            first = number;
+    }
+    return first;
+}
+
+bool planning_inlines(uint64_t pc)
+{
+    return path.call_depth > 0 && STORE->hot.fragments_end - path.first_called < MOST_INLINED &&
+           first_hot_fragment(pc);
+}
+
+static int debt_for_successor(struct entry entry, bool inlined)
+{
+    int unpaid = entry.debt + 1;
+    uint32_t first = inlined ? 0 : first_hot_fragment(entry.pc);
+    if (!first)
+        return unpaid > HIGH_DEBT ? 0 : unpaid;
+    int loop = unpaid - fragment_of(first)->debt_left;
+    bool unroll = first >= path.start && loop > 0 && loop < SHORTEST_LOOP && unpaid <= MAX_DEBT;
+    return unroll ? unpaid : fragment_of(first)->debt_left;
+}
+
+struct request planning_request(struct entry entry, uint32_t number, bool inlined)
+{
+    bool hot = is_hot(number);
+    return (struct request){
+        .entry = entry,
+        .direct_debt = hot ? debt_for_successor(entry, inlined) : 0,
+        .indirect_debt = INDIRECT_DEBT,
+        /* Neighbours get different counters. */
+        .counter = hot ? COLD_COUNTERS + number % HOT_COUNTERS : number % COLD_COUNTERS,
+        .splits_indirect = hot,
+    };
+}
+
+bool planning_revise(struct translation *translation)
+{
+    struct request *request = &translation->request;
+    if (!request->splits_indirect || translation->last_kind < INSTRUCTION_INDIRECT_JUMP)
+        return false;
+    context_use_engine();
+    uint64_t target = next_indirect_target();
+    request->predicted = target <= INT32_MAX ? target : 0;
+    return request->predicted;
+}

@@ -1,0 +1,66 @@
+/* A translation in the making, which keeps track of the guest's state at the end of its code. */
+#pragma once
+
+#include "bbcount/translate/emit.h"
+#include "bbcount/translate/outline.h"
+#include "support/memory.h"
+
+#define REGISTER_BIT(reg) (1U << (reg))
+#define MODRM_REG 0x38
+
+struct translator {
+    struct translation *out;
+    const struct fetch *fetch;
+    struct mark now;
+};
+
+static inline bool is_linked(const struct translator *translator)
+{
+    return translator->now.at.pace == PACE_LINKED;
+}
+
+/* Comes before each instruction that can fault. */
+static inline void mark(struct translator *translator)
+{
+    struct translation *out = translator->out;
+    ASSERT(out->mark_count < COUNT_OF(out->marks));
+    translator->now.offset = out->size;
+    out->marks[out->mark_count++] = translator->now;
+}
+
+static inline void borrow(struct translator *translator, enum guest_register reg)
+{
+    if (!(translator->now.spilled & REGISTER_BIT(reg)))
+        emit_spill(translator->out, reg);
+    translator->now.spilled |= REGISTER_BIT(reg);
+}
+
+static inline void give_back(struct translator *translator, enum guest_register reg)
+{
+    if (translator->now.spilled & REGISTER_BIT(reg))
+        emit_unspill(translator->out, reg);
+    translator->now.spilled &= ~REGISTER_BIT(reg);
+}
+
+static inline void give_back_all(struct translator *translator)
+{
+    while (translator->now.spilled)
+        give_back(translator, __builtin_ctz(translator->now.spilled));
+}
+
+/* Makes the jump just emitted an exit. */
+static inline struct translated_exit *add_exit(struct translator *translator, enum exit_kind kind,
+                                               struct entry to)
+{
+    struct translation *out = translator->out;
+    ASSERT(out->exit_count < COUNT_OF(out->exits));
+    out->exits[out->exit_count] =
+        (struct translated_exit){kind, to, out->size, translator->now.spilled, false};
+    return &out->exits[out->exit_count++];
+}
+
+static inline void leave(struct translator *translator, enum exit_kind kind, struct entry to)
+{
+    emit_jump(translator->out);
+    add_exit(translator, kind, to);
+}
