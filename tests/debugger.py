@@ -19,6 +19,10 @@ def program(name, *flags, **options):
     return harness.build(f"programs/gdb/{name}", "-O0", *flags, **options)
 
 
+def file_command(name):
+    return f"file {harness.quoted(program(name))}"
+
+
 def outputs(*commands, **options):
     """What each command prints, errors included."""
     lines = []

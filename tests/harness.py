@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import resource
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -67,6 +68,11 @@ def run(command, *, check=True, timeout=TIMEOUT_SECONDS, input=None, **options):
     result = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
     assert not check or result.returncode == 0, describe(result)
     return result
+
+
+def quoted(path):
+    """A path as one word of a shell or GDB command: the checkout's may have a space in it."""
+    return shlex.quote(str(path))
 
 
 def describe(result):

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import harness
 import pytest
-from debugger import PROMPT, Terminal, in_recording, outputs, program, time_in, value_in
+from debugger import (
+    PROMPT, Terminal, file_command, in_recording, outputs, program, time_in, value_in
+)
 
 COMMANDS = ["urecord", "uload", "uprocess", "usave", "usample", "ugo time", "ugo start", "ugo end"]
 TOPICS = ["info time", "info processes", "uinfo time", "uinfo processes"]
@@ -141,7 +143,7 @@ def test_urecord_starts_the_program_as_run_does(tmp_path):
 
 def test_recordings_are_kept_under_any_name(tmp_path):
     printed = outputs(
-        f"file {program('squares.c')}",
+        file_command("squares.c"),
         "urecord -o 'first one.urec' 4",
         "urecord 3",
         "usave \"~/it's é.urec\"",
@@ -170,7 +172,7 @@ def test_a_failed_urecord_loads_no_older_file(squares, tmp_path):
 
 def test_urecord_keeps_breakpoints_for_the_replay():
     printed = outputs(
-        f"file {program('squares.c')}", "break finished", "urecord 3", "urecord 4", "continue"
+        file_command("squares.c"), "break finished", "urecord 3", "urecord 4", "continue"
     )
     assert printed[3].startswith("14\n") and "Breakpoint 1, finished" in printed[4]
 
@@ -186,7 +188,7 @@ def test_a_failed_uload_changes_nothing(squares, tmp_path):
 
 
 def test_each_process_can_be_loaded(recorded):
-    recording = recorded("/bin/sh", "-c", f"{program('squares.c')} 100000; (exit 0); true")
+    recording = recorded("/bin/sh", "-c", '"$0" 100000; (exit 0); true', program("squares.c"))
     processes = harness.info(recording)["processes"]
     busiest = max(processes, key=lambda process: process["blocks"])
     commands = [f"uload {recording}", "ugo end", "print total"]
@@ -232,10 +234,9 @@ def test_usample_refuses_in_one_line(squares, tmp_path):
 
 @pytest.mark.parametrize("ending", ["kill", "detach", "disconnect"])
 def test_unloading_gives_back_the_program_and_settings(squares, temporary, ending):
-    own = program("relay.c")
     state = ["show sysroot", "show auto-load", "show may-write-memory", "info inferiors"]
     printed = outputs(
-        *(f"file {own}", "set auto-load gdb-scripts off", "break run_leg", *state),
+        *(file_command("relay.c"), "set auto-load gdb-scripts off", "break run_leg", *state),
         *(f"uload {squares}", f"uload {squares}", "run", ending),
         *(*state, "info time", "info breakpoints", f"shell ls -A '{temporary}'"),
         env={"TMPDIR": str(temporary)},

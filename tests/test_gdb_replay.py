@@ -8,7 +8,7 @@ import signal
 
 import harness
 import pytest
-from debugger import in_recording, outputs, program, time_in, value_in
+from debugger import file_command, in_recording, outputs, program, time_in, value_in
 
 NO_HISTORY = "No more reverse-execution history"
 
@@ -53,7 +53,7 @@ def test_the_program_is_shown_without_its_files(recorded, tmp_path, flags):
         *("break finished", "continue", "backtrace", "list", "info proc mappings"),
         *("print total", "print own_variable", "print (int) errno", "ugo start", "print total"),
     )
-    assert re.fullmatch(r"#0  finished \(\) at \S+\n#1 .* in main \(count=2, .*\n", printed[2])
+    assert re.fullmatch(r"#0  finished \(\) at .+\n#1 .* in main \(count=2, .*\n", printed[2])
     assert 'printf("%lu\\n", total);' in printed[3]
     assert "[stack]" in printed[4] and "odd '<name>" in printed[4]
     assert values(printed) == ["14", "42", "9", "0"]
@@ -265,7 +265,7 @@ def test_a_watchpoint_works_across_a_jump(recorded):
 def test_a_file_command_does_not_mislead(recorded):
     recording = recorded(program("squares.c"))
     _, changed, _, listing = outputs(
-        f"uload {recording}", f"file {program('relay.c')}", "kill", "info inferiors"
+        f"uload {recording}", file_command("relay.c"), "kill", "info inferiors"
     )
     assert "may not match" in changed and "relay" in listing
 

@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     void *previous = NULL;
     for (int i = 1; i < argc; i++) {
         char command[4096];
-        snprintf(command, sizeof command, "cat %s > current.so", argv[i]);
+        snprintf(command, sizeof command, "cat '%s' > current.so", argv[i]);
         CHECK(system(command) == 0);
         void *library = dlopen("./current.so", RTLD_NOW);
         CHECK(library);
@@ -126,7 +126,7 @@ def test_stack_limits(size, tmp_path):
 
 @pytest.mark.parametrize("option", ["-S", "-H -S"])
 def test_no_room_for_files(option, tmp_path):
-    check_like_native(tmp_path, "bash", "-c", f"ulimit {option} -f 0; exec {greeter()}")
+    check_like_native(tmp_path, "bash", "-c", f'ulimit {option} -f 0; exec "$0"', greeter())
 
 
 def test_other_processes_see_the_programs_arguments(tmp_path):

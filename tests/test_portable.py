@@ -37,7 +37,7 @@ def test_features_beyond_v3_are_hidden(tmp_path):
 
 def test_descendants_are_portable_too(tmp_path):
     program = harness.build_text("features.c", SOURCE)
-    command = ["sh", "-c", f"{program}; exec {program}"]
+    command = ["sh", "-c", '"$0"; exec "$0"', program]
     offered = harness.record(tmp_path / "tree.urec", *command, flags=["--portable"]).stdout.split()
     assert offered.count("sse2") == 2
     assert not set(offered) & set(BEYOND_V3)

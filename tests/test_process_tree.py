@@ -111,7 +111,7 @@ def test_call_restarted_unseen_counts_nothing(tmp_path):
     """)
     # The shell stops and continues the program while it reads.
     script = f"""
-        mkfifo in out; {program} <in >out & exec 3>in; head -c 1 out >/dev/null
+        mkfifo in out; {harness.quoted(program)} <in >out & exec 3>in; head -c 1 out >/dev/null
         sleep 0.05; kill -STOP $!; sleep 0.05; kill -CONT $!; kill -WINCH $!; echo >&3; wait $!
     """
     recording = tmp_path / "stopped.urec"

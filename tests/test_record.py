@@ -263,7 +263,7 @@ def test_a_program_that_is_rewritten_between_runs_is_stored_again(recorded, tmp_
     )
     shutil.copy(first, tmp_path / "tool")
     time.sleep(0.05)
-    recording = recorded("sh", "-c", f"./tool; echo $?; cat {second} > tool; ./tool; echo $?")
+    recording = recorded("sh", "-c", './tool; echo $?; cat "$0" > tool; ./tool; echo $?', second)
     assert harness.replay(recording).stdout == "3\n4\n"
 
 
@@ -298,7 +298,8 @@ def warns_of_sharing(recording, result):
 def test_memory_shared_between_recorded_processes_is_a_warning(tmp_path, first, second, warns):
     program, recording = harness.build_text("sharing.c", SHARING), tmp_path / "out.urec"
     (tmp_path / "shared").write_bytes(bytes(4096))
-    result = harness.record(recording, program, first, f"exec {program} {second}", cwd=tmp_path)
+    command = f"exec {harness.quoted(program)} {second}"
+    result = harness.record(recording, program, first, command, cwd=tmp_path)
     assert warns_of_sharing(recording, result) == warns
 
 
@@ -332,5 +333,5 @@ def test_a_write_by_another_process_is_a_warning(tmp_path, mapper, command, warn
 def test_a_write_after_the_mappers_end_is_no_warning(tmp_path):
     program = harness.build_text("sharing.c", SHARING)
     (tmp_path / "shared").write_bytes(bytes(4096))
-    command = f"{program} w; echo x 1<>shared; " * 10
+    command = f"{harness.quoted(program)} w; echo x 1<>shared; " * 10
     assert harness.record(tmp_path / "out.urec", "sh", "-c", command, cwd=tmp_path).stderr == ""

@@ -69,7 +69,8 @@ def test_the_keys_of_a_terminal_work_as_usual(recording):
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
             signal.signal(number, signal.SIG_DFL)
 
-    command = f"{harness.USAMPLE} record -o {recording} {conversation.program()} {signal.SIGQUIT:d}"
+    words = [harness.USAMPLE, "record", "-o", recording, conversation.program()]
+    command = " ".join(map(harness.quoted, words)) + f" {signal.SIGQUIT:d}"
     options = dict(stdin=terminal, stdout=terminal, stderr=terminal, preexec_fn=take_terminal)
     with harness.start(["bash", "--norc", "+o", "history", "-i"], env={"PS1": "> "}, **options):
         try:

@@ -1,5 +1,10 @@
 //! A method, a generic function and an inlined call.
-use std::hint::black_box;
+
+// Debian 12's rustc is too old for std::hint::black_box.
+#[inline(always)]
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 mod shapes {
     pub struct Square(pub u64);
