@@ -14,3 +14,10 @@ LIGHT_SOURCES := native/support/map.c $(addprefix native/bbcount/, \
 $(call object_of,$(LIGHT_SOURCES)): make/engine.mk
 $(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector \
 	-fno-tree-loop-distribute-patterns
+
+# Every system call clears a few small structures. Tuned generically, gcc does so with `rep stos`,
+# which takes longer to start than plain stores take to finish. No newer instruction is used.
+CALL_PATH_SOURCES := $(addprefix native/bbcount/, translate/run.c replay/events.c \
+	$(addprefix record/,calls.c journal.c recorder.c scratch.c))
+$(call object_of,$(CALL_PATH_SOURCES)): make/engine.mk
+$(call object_of,$(CALL_PATH_SOURCES)): FILE_FLAGS += -mtune=skylake

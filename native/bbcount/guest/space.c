@@ -19,7 +19,8 @@ struct node {
 
 static struct {
     struct node *root;
-    struct map objects; /* To the first node of each. */
+    const struct mapping *latest_found; /* Most searches are for the same as the last. */
+    struct map objects;                 /* To the first node of each. */
     void *names;
     uint64_t random, code_generation;
 } space;
@@ -124,6 +125,7 @@ static struct mapping take(const struct mapping *mapping)
     if (taken.object)
         unlink_from_object(node);
     space.root = without(space.root, node);
+    space.latest_found = NULL;
     free(node);
     note_change(&taken);
     return taken;
@@ -131,7 +133,10 @@ static struct mapping take(const struct mapping *mapping)
 
 const struct mapping *space_next(uint64_t address)
 {
-    const struct mapping *found = NULL;
+    const struct mapping *found = space.latest_found;
+    if (found && found->start <= address && address < found->end)
+        return found;
+    found = NULL;
     for (const struct node *node = space.root; node;) {
         if (node->mapping.end <= address) {
             node = node->right;
@@ -140,6 +145,7 @@ const struct mapping *space_next(uint64_t address)
         found = &node->mapping;
         node = found->start <= address ? NULL : node->left;
     }
+    space.latest_found = found;
     return found;
 }
 

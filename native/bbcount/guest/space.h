@@ -41,7 +41,7 @@ const struct mapping *space_next(uint64_t address);
 /* Over the mappings that overlap [from, to). The space must not change meanwhile. */
 #define FOR_EACH_MAPPING(item, from, to)                                            \
     for (const struct mapping *item = space_next(from); item && item->start < (to); \
-         item = space_next(item->end))
+         item = item->end < (to) ? space_next(item->end) : NULL)
 
 /* The mappings of an object other than 0, in no order. Each step takes constant time. */
 const struct mapping *space_first_of_object(uint64_t object);

@@ -69,18 +69,12 @@ size_t vectors_size(uint64_t components)
     return size;
 }
 
-/* The legacy area and the header are the same on every host. */
-static struct vector_image *host_image(const struct cpu *cpu)
-{
-    return (struct vector_image *)cpu->host_vectors;
-}
-
 void vectors_reset(struct cpu *cpu)
 {
     memset(cpu->host_vectors, 0, sizeof(cpu->host_vectors));
     host_image(cpu)->x87_control = X87_CONTROL_DEFAULT;
     host_image(cpu)->mxcsr = MXCSR_DEFAULT;
-    host_image(cpu)->present = VECTORS_X87 | VECTORS_SSE;
+    host_image(cpu)->present = host_has_xsave() ? VECTORS_SSE : VECTORS_X87 | VECTORS_SSE;
 }
 
 static void copy_legacy(struct vector_image *to, const struct vector_image *from,
@@ -112,6 +106,15 @@ static bool copy_extended(uint8_t *to, const uint8_t *from, size_t size, bool pr
     return true;
 }
 
+static bool is_x87_initial(const struct vector_image *image)
+{
+    static const uint8_t zeros[X87_REGISTER_BYTES];
+    for (size_t i = 0; i < COUNT_OF(image->x87); i++)
+        if (memcmp(image->x87[i], zeros, sizeof(zeros)) != 0)
+            return false;
+    return image->x87_control == X87_CONTROL_DEFAULT && !image->x87_status && !image->x87_tags;
+}
+
 void vectors_get(const struct cpu *cpu, struct vector_image *image)
 {
     const struct host_layout *host = host_layout();
@@ -134,6 +137,9 @@ bool vectors_set(struct cpu *cpu, const struct vector_image *image, uint64_t com
     if (components & (VECTORS_SSE | VECTORS_AVX) && image->mxcsr & ~MXCSR_MASK)
         return false;
     copy_legacy(host_image(cpu), image, components);
+    /* An x87 that is not in use makes every later swap cheaper. */
+    if (host->has_xsave && is_x87_initial(host_image(cpu)))
+        host_image(cpu)->present &= ~VECTORS_X87;
     for (size_t i = 0; i < EXTENDED_COMPONENT_COUNT; i++) {
         const struct vector_component *component = &extended_components[i];
         uint64_t bit = 1UL << component->number;

@@ -33,3 +33,9 @@ void vectors_get(const struct cpu *cpu, struct vector_image *image);
 /* Sets these components, to their initial values if the image does not have them `present`.
  * False, with no change, if the processor would refuse the image's MXCSR. */
 bool vectors_set(struct cpu *cpu, const struct vector_image *image, uint64_t components);
+
+/* The legacy area and the header are the same on every host. */
+static inline struct vector_image *host_image(const struct cpu *cpu)
+{
+    return (struct vector_image *)cpu->host_vectors;
+}

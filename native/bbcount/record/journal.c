@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 #include <time.h>
+#include <x86intrin.h>
 
 #include "bbcount/guest/hash.h"
 #include "bbcount/guest/layout.h"
@@ -12,11 +13,14 @@
 #include "bbcount/translate/run.h"
 
 #define EVENTS_BETWEEN_CHECKS 4096
+/* A microsecond, which is the unit of stamps, or less. */
+#define CYCLES_WITH_SAME_STAMP 1500
 
 static struct {
     struct feed feed;
     uint64_t hash;
     uint64_t stamp;
+    uint64_t stamp_cycles; /* The time-stamp counter when the clock was read for it. */
     uint64_t events;
     uint8_t bytes[RECORD_MAX_BYTES];
 } journal;
@@ -29,7 +33,7 @@ struct feed *journal_feed(void)
 void journal_begin(int socket, const struct log_process *start)
 {
     feed_begin(&journal.feed, socket, start);
-    journal.hash = journal.stamp = journal.events = 0;
+    journal.hash = journal.stamp = journal.stamp_cycles = journal.events = 0;
 }
 
 static uint64_t stamp_now(void)
@@ -47,10 +51,20 @@ uint64_t journal_idle_time(void)
     return stamp_now() - journal.stamp;
 }
 
+static uint64_t next_stamp(void)
+{
+    uint64_t cycles = __rdtsc();
+    if (cycles - journal.stamp_cycles >= CYCLES_WITH_SAME_STAMP) {
+        journal.stamp_cycles = cycles;
+        journal.stamp = stamp_now();
+    }
+    return journal.stamp;
+}
+
 void journal_event(struct record *event)
 {
     event->time = guest_time();
-    event->stamp = journal.stamp = stamp_now();
+    event->stamp = next_stamp();
     journal.hash = hash_event(journal.hash, event, &guest.cpu->registers);
     event->hash_byte = journal.hash;
     if (event->kind == RECORD_TICK)

@@ -1,7 +1,7 @@
 /* Swaps the parts of the processor's state that the engine's C code and the guest both use, other
  * than the integer registers: vectors, x87 and the segment bases.
  *
- * A swap takes about 200 ns, so the dispatcher and what it calls are *light*: they run while the
+ * A swap takes 50 to 200 ns, so the dispatcher and what it calls are *light*: they run while the
  * processor still holds the guest's state. The build keeps the compiler from using vectors or the
  * FS base in their files, and they call context_use_engine before any library. */
 #pragma once
