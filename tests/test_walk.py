@@ -55,8 +55,8 @@ def is_reachable(processes, process, diverging):
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
-@given(trees(), st.sets(st.integers(1, 21)), st.integers(0, 5))
-def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted, diverging):
+@given(trees(), st.sets(st.integers(1, 21)), st.integers(0, 5), st.integers(1, 4))
+def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted, diverging, jobs):
     world = SimpleNamespace(
         processes=processes, diverging=diverging, open=set(), blocks_run=Counter()
     )
@@ -67,7 +67,7 @@ def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted,
         likely_causes=lambda process: [],
     )
     wanted = [process for process in processes if process.id not in unwanted]
-    visited = []
+    visited, fractions = [], []
 
     def visit(process, replay, on_time):
         assert (replay.process, replay.time) == (process.id, 1)
@@ -75,7 +75,8 @@ def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted,
         replay.run_to(BLOCKS)
 
     with mock.patch.object(walk._native, "Replay", ModelReplay):
-        divergence = walk.walk(recording, [(process, BLOCKS) for process in wanted], visit)
+        ends = [(process, BLOCKS) for process in wanted]
+        divergence = walk.walk(recording, ends, visit, fractions.append, jobs)
 
     assert sorted(visited) == [
         process.id for process in wanted if is_reachable(processes, process, diverging)
@@ -83,3 +84,5 @@ def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted,
     assert bool(divergence) == (diverging in visited or len(visited) < len(wanted))
     assert all(blocks <= 2 * BLOCKS for blocks in world.blocks_run.values())
     assert not world.open
+    assert fractions == sorted(fractions)
+    assert divergence or not wanted or fractions[-1] == 1

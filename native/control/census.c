@@ -5,7 +5,10 @@
 #include "support/array.h"
 #include "support/map.h"
 
+#define RECORDS_BETWEEN_QUESTIONS 256
+
 struct census {
+    bool (*should_stop)(void);
     ARRAY(struct census_thread) threads;
     struct map numbers; /* From a thread's id to its index plus 1. */
     uint64_t running_tid;
@@ -53,7 +56,9 @@ static void note_record(struct census *census, const struct record *record, uint
 
 static struct error *read_stream(struct census *census, struct log_stream *stream, uint64_t blocks)
 {
-    for (;;) {
+    for (uint64_t count = 1;; count++) {
+        if (count % RECORDS_BETWEEN_QUESTIONS == 0 && census->should_stop())
+            return error_of_kind(ERROR_INTERRUPTED, "interrupted");
         struct record record;
         bool ended;
         TRY(log_stream_next(stream, &record, &ended));
@@ -65,12 +70,12 @@ static struct error *read_stream(struct census *census, struct log_stream *strea
     return NULL;
 }
 
-struct error *census_take(struct log *log, uint32_t process, struct census_thread **out,
-                          size_t *count)
+struct error *census_take(struct log *log, uint32_t process, bool (*should_stop)(void),
+                          struct census_thread **out, size_t *count)
 {
     struct log_stream *stream;
     TRY(log_stream_open(log, process, &stream));
-    struct census census = {0};
+    struct census census = {.should_stop = should_stop};
     struct error *error =
         read_stream(&census, stream, log_contents(log)->processes[process - 1].blocks);
     log_stream_close(stream);

@@ -9,6 +9,7 @@ struct census_thread {
     uint64_t blocks; /* Those of all threads add up to the process's. */
 };
 
-/* In order of creation. The caller frees the list. */
-struct error *census_take(struct log *log, uint32_t process, struct census_thread **out,
-                          size_t *count);
+/* In order of creation. The caller frees the list. This reads the whole stream, so it asks
+ * `should_stop` now and then; true ends it with ERROR_INTERRUPTED. */
+struct error *census_take(struct log *log, uint32_t process, bool (*should_stop)(void),
+                          struct census_thread **out, size_t *count);

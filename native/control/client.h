@@ -5,7 +5,7 @@
  * so. No process outlives its client, or this program. Nothing here installs a signal handler,
  * raises SIGPIPE or leaves a descriptor open across exec.
  *
- * A client and its forks may be used from any thread, but from one at a time. */
+ * A client and its forks may be used from any thread, but from one at a time: see on_waiting. */
 #pragma once
 
 #include "analyses/sampling.h"
@@ -30,6 +30,9 @@ struct client_monitor {
     struct error *(*on_output)(void *context, const struct client_output *output,
                                const void *bytes);
     void *context;
+    /* Called before and after each wait for the replay. In between, the thread touches nothing that
+     * clients share, so it may let go of the lock that keeps them apart. */
+    void (*on_waiting)(void *context, bool is_waiting);
 };
 
 struct client_thread {

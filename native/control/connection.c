@@ -88,12 +88,26 @@ static struct error *consult_monitor(struct answer *answer)
     return send_request(answer->connection, &(struct request){.kind = REQUEST_INTERRUPT}, -1);
 }
 
+/* As poll. */
+static int wait_briefly(const struct client_monitor *monitor, struct pollfd *socket)
+{
+    bool wants_word = monitor && monitor->on_waiting;
+    if (wants_word)
+        monitor->on_waiting(monitor->context, true);
+    int ready = poll(socket, 1, MONITOR_MILLISECONDS);
+    int reason = errno;
+    if (wants_word)
+        monitor->on_waiting(monitor->context, false);
+    errno = reason;
+    return ready;
+}
+
 static struct error *receive_packet(struct answer *answer, struct packet *packet)
 {
     struct pollfd socket = {.fd = answer->connection->socket, .events = POLLIN};
     int ready;
     do {
-        ready = poll(&socket, 1, MONITOR_MILLISECONDS);
+        ready = wait_briefly(answer->exchange->monitor, &socket);
         if (ready < 0 && errno != EINTR)
             return error_from_errno("cannot wait for the replay");
         bool signalled = ready < 0 && answer->ticks_since_interrupt == 0;

@@ -7,10 +7,11 @@
 
 #define BUFFER_BYTES (UINT16_MAX + 1)
 
-/* A part of the spool whose stamps never go back. */
+/* A part of the spool whose stamps never go back, all from one process. */
 struct run {
     uint64_t stamp; /* Of the output at `offset`. */
     off_t offset, end;
+    uint32_t process;
 };
 
 struct transcript {
@@ -18,6 +19,7 @@ struct transcript {
     FILE *spool;
     off_t spool_size;
     uint64_t latest_stamp;
+    uint32_t latest_process;
     ARRAY(struct run) runs; /* While merging, a heap with the earliest first. */
 
     unsigned buffered_stream;
@@ -76,27 +78,29 @@ static struct error *make_room(struct transcript *transcript, const struct clien
     return NULL;
 }
 
-static struct error *add_to_spool(struct transcript *transcript, const struct client_output *output,
-                                  const void *bytes)
+static struct error *add_to_spool(struct transcript *transcript, uint32_t process,
+                                  const struct client_output *output, const void *bytes)
 {
-    if (transcript->runs.count == 0 || output->stamp < transcript->latest_stamp)
-        ARRAY_PUSH(&transcript->runs, (struct run){output->stamp, transcript->spool_size, 0});
+    if (process != transcript->latest_process || output->stamp < transcript->latest_stamp)
+        ARRAY_PUSH(&transcript->runs,
+                   (struct run){output->stamp, transcript->spool_size, 0, process});
     if (fwrite(output, sizeof(*output), 1, transcript->spool) != 1 ||
         fwrite(bytes, 1, output->size, transcript->spool) != output->size)
         return spool_error();
     transcript->latest_stamp = output->stamp;
+    transcript->latest_process = process;
     transcript->spool_size += (off_t)sizeof(*output) + output->size;
     transcript->runs.items[transcript->runs.count - 1].end = transcript->spool_size;
     return NULL;
 }
 
-struct error *transcript_add(struct transcript *transcript, const struct client_output *output,
-                             const void *bytes)
+struct error *transcript_add(struct transcript *transcript, uint32_t process,
+                             const struct client_output *output, const void *bytes)
 {
     if (transcript->options.tid && output->tid != transcript->options.tid)
         return NULL;
     if (transcript->spool)
-        return add_to_spool(transcript, output, bytes);
+        return add_to_spool(transcript, process, output, bytes);
     char *place;
     TRY(make_room(transcript, output, &place));
     memcpy(place, bytes, output->size);
@@ -107,7 +111,12 @@ struct error *transcript_add(struct transcript *transcript, const struct client_
 
 static bool is_earlier(const struct run *one, const struct run *other)
 {
-    return one->stamp != other->stamp ? one->stamp < other->stamp : one->offset < other->offset;
+    if (one->stamp != other->stamp)
+        return one->stamp < other->stamp;
+    /* Offsets alone would depend on which replay was faster. */
+    if (one->process != other->process)
+        return one->process < other->process;
+    return one->offset < other->offset;
 }
 
 static void sift_down(struct run *runs, size_t count, size_t index)

@@ -1,5 +1,6 @@
 /* Prints again what a recording's processes wrote to the standard output and error, in the order
- * in which they wrote it. Its memory does not grow with the amount of output. */
+ * in which they wrote it. The output waits in a file, with a few bytes of memory for each stretch
+ * that came from one process. */
 #pragma once
 
 #include "control/client.h"
@@ -21,8 +22,8 @@ struct error *transcript_new(const struct transcript_options *options, struct tr
 void transcript_free(struct transcript *transcript);
 
 /* The output of a process must come in order, and is cheapest if it comes all together. */
-struct error *transcript_add(struct transcript *transcript, const struct client_output *output,
-                             const void *bytes);
+struct error *transcript_add(struct transcript *transcript, uint32_t process,
+                             const struct client_output *output, const void *bytes);
 /* Prints what is in order and still buffered. */
 struct error *transcript_flush(struct transcript *transcript);
 /* Prints all the rest. */

@@ -118,6 +118,11 @@ static PyObject *log_object_warnings(struct log_object *self, PyObject *unused)
     return list;
 }
 
+static bool has_signal_raised(void)
+{
+    return PyErr_CheckSignals() < 0;
+}
+
 static PyObject *log_object_threads(struct log_object *self, PyObject *arguments)
 {
     uint32_t process;
@@ -125,7 +130,7 @@ static PyObject *log_object_threads(struct log_object *self, PyObject *arguments
         return NULL;
     AUTO_FREE struct census_thread *threads = NULL;
     size_t count;
-    struct error *error = census_take(self->log, process, &threads, &count);
+    struct error *error = census_take(self->log, process, has_signal_raised, &threads, &count);
     if (error)
         return raise_error(error);
 

@@ -1,5 +1,5 @@
 /* _native.Replay: a replay's client. Long work runs Python's signal handlers and reports progress;
- * an exception from either stops it. */
+ * an exception from either stops it. Other threads run only while it waits for the replay. */
 #include "module/module.h"
 
 #include "analyses/profile.h"
@@ -19,6 +19,7 @@ struct work {
     struct client_monitor monitor;
     PyObject *progress;
     struct transcript *transcript;
+    PyThreadState *waiting_thread;
 };
 
 static bool should_stop(void *context, uint64_t time)
@@ -31,10 +32,19 @@ static bool should_stop(void *context, uint64_t time)
     return !result;
 }
 
+static void on_waiting(void *context, bool is_waiting)
+{
+    struct work *work = context;
+    if (is_waiting)
+        work->waiting_thread = PyEval_SaveThread();
+    else
+        PyEval_RestoreThread(work->waiting_thread);
+}
+
 static struct error *on_output(void *context, const struct client_output *output, const void *bytes)
 {
     struct work *work = context;
-    return transcript_add(work->transcript, output, bytes);
+    return transcript_add(work->transcript, client_state(work->client)->process, output, bytes);
 }
 
 static struct error *on_batch(void *input, const void *bytes, size_t size)
@@ -51,7 +61,8 @@ static bool begin_work(struct work *work, struct replay_object *replay)
     work->replay = replay;
     work->client = replay->client;
     replay->client = NULL;
-    work->monitor = (struct client_monitor){should_stop, work->transcript ? on_output : NULL, work};
+    work->monitor =
+        (struct client_monitor){should_stop, work->transcript ? on_output : NULL, work, on_waiting};
     return true;
 }
 
@@ -85,7 +96,7 @@ static PyObject *replay_object_new(PyTypeObject *type, PyObject *arguments, PyOb
     (void)keywords;
     PyObject *log;
     uint32_t process;
-    struct work work = {.monitor = {.should_stop = should_stop, .context = &work}};
+    struct work work = {.monitor = {should_stop, .context = &work, .on_waiting = on_waiting}};
     if (!PyArg_ParseTuple(arguments, "OIO", &log, &process, &work.progress) || !log_of(log))
         return NULL;
     struct error *error =

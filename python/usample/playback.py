@@ -23,6 +23,7 @@ def play(
     thread: int | None = None,
     on_output: OnOutput | None = None,
     progress: OnProgress | None = None,
+    jobs: int | None = None,
 ) -> Divergence | None:
     """Checks every event up to the end of each span, and returns the first divergence.
 
@@ -50,7 +51,8 @@ def play(
         else:
             replay.finish(transcript, flush_and_report)
 
-    divergence = walk(recording, [(span.process, span.end) for span in spans], visit, progress)
+    ends = [(span.process, span.end) for span in spans]
+    divergence = walk(recording, ends, visit, progress, jobs)
     if transcript:
         transcript.finish()
     return divergence

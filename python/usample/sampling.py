@@ -64,10 +64,12 @@ def sample(
     seed: int = 0,
     past_main: bool = False,
     progress: OnProgress | None = None,
+    jobs: int | None = None,
 ) -> Profile:
     """Samples every `interval` blocks, or else once at random in each of `samples` equal slices.
 
-    With `thread`, the same times are sampled, and those at which it runs are kept.
+    With `thread`, the same times are sampled, and those at which it runs are kept. Up to `jobs`
+    processes are replayed at once: by default, one for each processor.
     """
     if samples < 1:
         raise UsageError(f"the number of samples must be at least 1, not {samples:,}")
@@ -88,7 +90,7 @@ def sample(
         replay.sample(stacks, schedule, root, on_time)
 
     ends = [(span.process, span.end) for span, _ in plan.values()]
-    divergence = walk(recording, ends, visit, progress)
+    divergence = walk(recording, ends, visit, progress, jobs)
 
     if not interval and sum(counts) < samples:
         notes.append(f"there are only {sum(counts):,} blocks to sample, so each was sampled once")

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import closing
+from threading import Lock
 from typing import Callable, NamedTuple, Sequence
 
 from usample import _native
 from usample.errors import Divergence
+from usample.jobs import Jobs, job_limit
 from usample.recording import Process, Recording
 
 # Takes the part of the work that is done, from 0 to 1.
 OnProgress = Callable[[float], None]
 OnTime = Callable[[int], None]
-# Does the work for one process, whose replay is at time 1.
+# Does the work for one process, whose replay is at time 1. Several may run at once.
 Visitor = Callable[[Process, _native.Replay, OnTime], None]
 
 _MAX_CAUSES = 3
@@ -27,6 +29,7 @@ class _Scout(NamedTuple):
     process: Process
     replay: _native.Replay
     children: list[Process]  # Those that are left, the next one last.
+    on_time: OnTime
 
 
 def _forks_on_the_way(recording: Recording, ends: dict[int, int]) -> dict[int, list[Process]]:
@@ -41,20 +44,25 @@ def _forks_on_the_way(recording: Recording, ends: dict[int, int]) -> dict[int, l
 
 
 class _Walk:
+    """The calling thread scouts, when there is room for a job. Each visit is a job."""
+
     def __init__(
         self,
         recording: Recording,
         ends: dict[int, int],
         visit: Visitor,
         progress: OnProgress | None,
+        jobs: int,
     ) -> None:
         self._recording = recording
         self._ends = ends
         self._visit = visit
         self._progress = progress
+        self._jobs = Jobs(jobs, self._report)
         self._forks = _forks_on_the_way(recording, ends)
         self._scouts: list[_Scout] = []
         self._done = 0
+        self._counting = Lock()
         scouting = sum(children[0].parent_time for children in self._forks.values())
         self._total = sum(ends.values()) + scouting
         # Only the messages: an exception's traceback would keep its replay alive.
@@ -62,53 +70,83 @@ class _Walk:
 
     def run(self) -> None:
         try:
-            for process in self._recording.processes:
-                if not process.forked and (process.id in self._ends or process.id in self._forks):
-                    self._walk_from(process)
+            with self._jobs:
+                for process in self._recording.processes:
+                    if not process.forked:
+                        self._walk_from(process)
+                self._jobs.wait_for_all()
+                self._report()
         finally:
             for scout in self._scouts:
                 scout.replay.close()
 
-    def _on_time(self, time: int) -> None:
+    def _report(self) -> None:
         if self._progress:
-            self._progress(min(1.0, (self._done + time) / max(1, self._total)))
+            self._progress(min(1.0, self._done / max(1, self._total)))
+
+    def _meter(self, end: int) -> OnTime:
+        """Counts one replay's way to that time as progress."""
+        reached = 0
+
+        def on_time(time: int) -> None:
+            nonlocal reached
+            step = max(0, min(time, end) - reached)
+            reached += step
+            with self._counting:
+                self._done += step
+            self._jobs.poll()
+
+        return on_time
+
+    def _begin(self, root: Process) -> _native.Replay:
+        return _native.Replay(self._recording.log, root.id, self._meter(0))
 
     def _walk_from(self, root: Process) -> None:
-        try:
-            self._arrive(root, _native.Replay(self._recording.log, root.id, self._on_time))
-        except Divergence as divergence:
-            self.divergences.setdefault(root.id, str(divergence))
+        if root.id in self._forks:
+            self._jobs.wait_for_room()
+            try:
+                self._arrive(root, self._begin(root))
+            except Divergence as divergence:
+                self.divergences.setdefault(root.id, str(divergence))
+        elif root.id in self._ends:
+            self._jobs.start(lambda: self._visit_with(root, None))
         while self._scouts:
+            self._jobs.wait_for_room()
             self._take_next_child(self._scouts[-1])
 
     def _arrive(self, process: Process, replay: _native.Replay) -> None:
         """Takes over a replay that is at the start of the process."""
         if process.id in self._forks:
-            self._scouts.append(_Scout(process, replay, self._forks[process.id]))
+            children = self._forks[process.id]
+            meter = self._meter(children[0].parent_time)
+            self._scouts.append(_Scout(process, replay, children, meter))
             if process.id not in self._ends:
                 return
             replay = replay.fork()
-        with closing(replay):
-            try:
-                self._visit(process, replay, self._on_time)
-            except Divergence as divergence:
-                self.divergences.setdefault(process.id, str(divergence))
-        self._done += self._ends[process.id]
-        self._on_time(0)
+        self._jobs.start(lambda: self._visit_with(process, replay))
+
+    def _visit_with(self, process: Process, replay: _native.Replay | None) -> None:
+        on_time = self._meter(self._ends[process.id])
+        try:
+            with closing(replay or self._begin(process)) as own:
+                self._visit(process, own, on_time)
+        except Divergence as divergence:
+            self.divergences.setdefault(process.id, str(divergence))
+        on_time(self._ends[process.id])
 
     def _take_next_child(self, scout: _Scout) -> None:
         child = scout.children.pop()
         try:
-            scout.replay.run_to(child.parent_time, None, self._on_time)
+            scout.replay.run_to(child.parent_time, None, scout.on_time)
+            scout.on_time(child.parent_time)
             replay = scout.replay.fork() if scout.children else scout.replay
-            replay.enter_child(child.id, self._on_time)
+            replay.enter_child(child.id, self._meter(0))
         except Divergence as divergence:
             self.divergences.setdefault(scout.process.id, str(divergence))
             self._scouts.pop().replay.close()
             return
         if not scout.children:
             self._scouts.pop()
-            self._done += child.parent_time
         self._arrive(child, replay)
 
 
@@ -129,13 +167,15 @@ def walk(
     ends: Sequence[tuple[Process, int]],
     visit: Visitor,
     progress: OnProgress | None = None,
+    jobs: int | None = None,
 ) -> Divergence | None:
     """Visits processes, each of which comes with the last time that its visit will reach.
 
     A divergence costs only the rest of its process, and the children that were yet to be forked.
-    The first one is returned.
+    That of the earliest process is returned. Up to `jobs` replays run at once.
     """
-    work = _Walk(recording, {process.id: end for process, end in ends if end}, visit, progress)
+    end_of = {process.id: end for process, end in ends if end}
+    work = _Walk(recording, end_of, visit, progress, min(job_limit(jobs), len(end_of)))
     work.run()
     if not work.divergences:
         return None

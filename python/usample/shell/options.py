@@ -41,6 +41,16 @@ def add_common(parser: ArgumentParser, *, has_range: bool = True) -> None:
         )
 
 
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        metavar="N",
+        type=number(1),
+        help="replay up to N processes at once (default: one for each processor)",
+    )
+
+
 def chosen_range(recording: Recording, options: Namespace) -> tuple[Time | None, Time | None]:
     if options.range is None:
         return None, None

@@ -10,11 +10,19 @@ from usample.output import Progress, read_chunks, scratch_file, write_all, writi
 from usample.playback import play
 from usample.recording import Recording
 from usample.selection import select
-from usample.shell.options import add_common, chosen_output, chosen_range, deliver, tell
+from usample.shell.options import (
+    add_common,
+    add_jobs,
+    chosen_output,
+    chosen_range,
+    deliver,
+    tell,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
     add_common(parser)
+    add_jobs(parser)
     parser.add_argument("-q", "--quiet", action="store_true", help="check, but print no output")
 
 
@@ -47,6 +55,7 @@ def run(options: Namespace) -> None:
                 thread=options.thread,
                 on_output=None if options.quiet else on_output,
                 progress=progress,
+                jobs=options.jobs,
             )
         tell(*notes)
         if held:

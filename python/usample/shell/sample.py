@@ -8,11 +8,20 @@ from argparse import ArgumentParser, Namespace
 from usample.output import Progress
 from usample.recording import Recording
 from usample.sampling import DEFAULT_SAMPLES, sample
-from usample.shell.options import add_common, chosen_output, chosen_range, deliver, number, tell
+from usample.shell.options import (
+    add_common,
+    add_jobs,
+    chosen_output,
+    chosen_range,
+    deliver,
+    number,
+    tell,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
     add_common(parser)
+    add_jobs(parser)
     times = parser.add_mutually_exclusive_group()
     times.add_argument(
         "--samples",
@@ -53,6 +62,7 @@ def run(options: Namespace) -> None:
                 seed=options.seed,
                 past_main=options.past_main,
                 progress=progress,
+                jobs=options.jobs,
             )
         tell(*profile.notes)
         deliver(output, profile.folded(), profile.divergence)

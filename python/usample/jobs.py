@@ -1,0 +1,102 @@
+"""Drives several replays at once, each from a thread of its own.
+
+The work is done in the replays' processes. The threads only wait for it, which is the one time that
+the extension lets go of the interpreter's lock, so they can share a profile or a transcript.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from queue import Empty, SimpleQueue
+from typing import Callable
+
+from usample.errors import Error, UsageError
+
+_POLL_SECONDS = 0.1
+
+
+class _Abandoned(Exception):
+    """Ends a job whose result is no longer wanted."""
+
+
+def job_limit(jobs: int | None) -> int:
+    """By default, the processors that this process may use."""
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"the number of jobs must be at least 1, not {jobs:,}")
+    return jobs or len(os.sched_getaffinity(0))
+
+
+class Jobs:
+    """A context that no job outlives. With a limit of 1 there are no threads.
+
+    `on_poll` and signal handlers run only in the thread that owns it, and a job's exception is
+    raised there. Any exception in that thread stops the jobs.
+    """
+
+    def __init__(self, limit: int, on_poll: Callable[[], None]) -> None:
+        self._limit = limit
+        self._on_poll = on_poll
+        self._owner = threading.current_thread()
+        self._running: set[threading.Thread] = set()
+        self._ended: SimpleQueue[tuple[threading.Thread, BaseException | None]] = SimpleQueue()
+        self._is_stopping = False
+
+    def __enter__(self) -> Jobs:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_stopping = True
+        for thread in self._running:
+            if thread.is_alive():
+                thread.join()
+
+    def poll(self) -> None:
+        """All work calls this several times a second."""
+        if threading.current_thread() is self._owner:
+            self._on_poll()
+        elif self._is_stopping:
+            raise _Abandoned
+
+    def wait_for_room(self) -> None:
+        self._wait_until_fewer_than(self._limit)
+
+    def wait_for_all(self) -> None:
+        self._wait_until_fewer_than(1)
+
+    def start(self, job: Callable[[], None]) -> None:
+        if self._limit == 1:
+            job()
+            return
+        self.wait_for_room()
+        thread = threading.Thread(target=self._run, args=(job,))
+        self._running.add(thread)
+        # The thread inherits the mask, so signals wake the owner.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            thread.start()
+        except RuntimeError:
+            raise Error("cannot start another thread; use fewer --jobs") from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _run(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except BaseException as failure:
+            self._ended.put((threading.current_thread(), failure))
+        else:
+            self._ended.put((threading.current_thread(), None))
+
+    def _wait_until_fewer_than(self, count: int) -> None:
+        while len(self._running) >= count:
+            self._on_poll()
+            try:
+                thread, failure = self._ended.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            thread.join()
+            self._running.remove(thread)
+            if failure:
+                raise failure

@@ -1,0 +1,81 @@
+"""`--jobs`: several processes are replayed at once, with the same results."""
+
+import re
+import signal
+import threading
+import time
+
+import pytest
+
+import harness
+from usample import Error
+from usample.jobs import Jobs
+
+# Subshells that write at the same time, programs that are executed, and a child's child.
+SCRIPT = """
+count() { i=0; while [ $i -lt 3000 ]; do echo "$1 $i"; i=$((i + 1)); done; }
+count a & count b & (count c; /bin/echo executed; count d >&2 & wait) & seq 1000
+wait
+"""
+
+
+def test_results_are_the_same_for_any_number_of_jobs(recorded):
+    recording = recorded("sh", "-c", SCRIPT)
+
+    def results(jobs):
+        replayed = harness.usample("replay", "--jobs", jobs, recording)
+        sampled = harness.usample("sample", "-j", jobs, recording)
+        return replayed.stdout, replayed.stderr, sampled.stdout
+
+    output, errors, stacks = alone = results(1)
+    assert re.findall(r"b (\d+)", output) == [str(i) for i in range(3000)]
+    assert output.index("c 2999") < output.index("executed")
+    assert len(errors.splitlines()) == 3000
+    assert harness.parse_folded(stacks).total() == 10_000
+    assert results(2) == alone
+    assert results(16) == alone
+
+
+def test_no_jobs_is_a_wrong_call(tmp_path):
+    result = harness.usample("replay", "--jobs", 0, tmp_path / "absent", check=False)
+    assert result.returncode == 2 and "--jobs" in result.stderr
+
+
+def test_as_many_jobs_run_as_are_allowed_and_no_more():
+    together = threading.Barrier(3, timeout=harness.TIMEOUT_SECONDS)
+    places = threading.Semaphore(3)
+
+    def job():
+        assert places.acquire(blocking=False)
+        together.wait()
+        places.release()
+
+    with Jobs(3, lambda: None) as jobs:
+        for _ in range(9):
+            jobs.start(job)
+        jobs.wait_for_all()
+
+
+@pytest.mark.parametrize("expected", [Error, KeyboardInterrupt])
+def test_a_failure_or_ctrl_c_stops_every_job(expected):
+    threads = threading.active_count()
+    deadline = time.monotonic() + harness.TIMEOUT_SECONDS
+
+    def endless():
+        while time.monotonic() < deadline:
+            jobs.poll()
+            time.sleep(0.01)
+
+    def trouble():
+        if expected is Error:
+            raise Error("it failed")
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(expected), Jobs(2, lambda: None) as jobs:
+        jobs.start(endless)
+        jobs.start(trouble)
+        jobs.wait_for_all()
+    signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() < deadline
+    assert threading.active_count() == threads
