@@ -313,12 +313,12 @@ def test_ctrl_c_keeps_what_was_recorded(arguments):
 
 
 def test_ctrl_c_stops_ugo_on_the_way(recorded):
-    """The guest spins for a second of CPU time, so the way is long on any machine."""
+    """The guest spins for two seconds of CPU time, so the way is long on any machine."""
     source = """
         #include <sys/time.h>
         int main(void)
         {
-            setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 1}, 0);
+            setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 2}, 0);
             for (;;)
                 continue;
         }
@@ -326,8 +326,7 @@ def test_ctrl_c_stops_ugo_on_the_way(recorded):
     recording = recorded(harness.build_text("spin.c", source), check=False)
     with Terminal("-ex", f"uload {recording}") as gdb:
         gdb.type("ugo end\n")
-        gdb.expect("ugo end")
-        time.sleep(0.2)
+        gdb.expect("replaying: ")
         assert "Stopped on the way" in gdb.interrupt()
         assert int(time_in(gdb.ask("info time")).replace(",", "")) < harness.blocks(recording)
         gdb.ask("ugo time 1000")

@@ -75,6 +75,12 @@ static PyObject *state(PyObject *self, PyObject *unused __attribute__((unused)))
     return Py_BuildValue("kki", now.position.time, now.position.pc, now.running_tid);
 }
 
+static PyObject *time_reached(PyObject *self, PyObject *unused __attribute__((unused)))
+{
+    struct stub *stub = stub_of(self);
+    return stub ? PyLong_FromUnsignedLong(stub_time_reached(stub)) : NULL;
+}
+
 static PyObject *libraries_changed(PyObject *self, PyObject *unused __attribute__((unused)))
 {
     struct stub *stub = stub_of(self);
@@ -118,6 +124,7 @@ bool add_stub(PyObject *module)
         {"close", close_method, METH_NOARGS, NULL},
         {"paths", paths, METH_NOARGS, NULL},
         {"state", state, METH_NOARGS, NULL},
+        {"time_reached", time_reached, METH_NOARGS, NULL},
         {"libraries_changed", libraries_changed, METH_NOARGS, NULL},
         {"prepare_to_resume", prepare_to_resume, METH_VARARGS, NULL},
         {"arm_jump", arm_jump, METH_VARARGS, NULL},

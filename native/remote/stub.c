@@ -12,6 +12,7 @@ struct stub {
     pthread_mutex_t lock; /* Over `target`. */
     pthread_t thread;
     bool has_thread;
+    _Atomic uint64_t time_reached;
 };
 
 static void unlock_at_scope_end(struct stub **stub)
@@ -33,9 +34,11 @@ static void *serve(void *context)
     return NULL;
 }
 
-static bool gdb_interrupts(void *connection, uint64_t time __attribute__((unused)))
+static bool gdb_interrupts(void *context, uint64_t time)
 {
-    return connection_interrupted(connection);
+    struct stub *stub = context;
+    stub->time_reached = time;
+    return connection_interrupted(&stub->target.connection);
 }
 
 /* GDB's handlers expect to run on its main thread. */
@@ -66,7 +69,7 @@ static struct error *prepare(struct stub *stub, const struct stub_options *optio
     target->process = &log_contents(stub->log)->processes[options->process - 1];
 
     motion->turns = (struct turns){.log = stub->log, .process = options->process};
-    struct client_monitor watcher = {.should_stop = gdb_interrupts, .context = &target->connection};
+    struct client_monitor watcher = {.should_stop = gdb_interrupts, .context = stub};
     TRY(timeline_open(client, target->process->blocks, options->memory_budget, &watcher,
                       &motion->timeline));
     TRY(sysroot_open(options->directory, options->debug_directories, stub->log,
@@ -134,6 +137,11 @@ struct client_state stub_state(struct stub *stub)
 {
     LOCK_FOR_SCOPE(stub);
     return *timeline_state(stub->target.motion.timeline);
+}
+
+uint64_t stub_time_reached(const struct stub *stub)
+{
+    return stub->time_reached;
 }
 
 bool stub_libraries_changed(struct stub *stub)

@@ -33,6 +33,8 @@ const char *stub_program(const struct stub *stub);
 const char *stub_loader(const struct stub *stub);
 
 struct client_state stub_state(struct stub *stub);
+/* How far a move has come. Any thread may ask, and it never waits. */
+uint64_t stub_time_reached(const struct stub *stub);
 /* Whether the libraries have changed since GDB last read their list. */
 bool stub_libraries_changed(struct stub *stub);
 /* For when a command starts to run the process. The protocol does not say which thread a step

@@ -17,6 +17,7 @@ from usample.times import Time
 
 from .declaration import note, quoted
 from .printers import load_installed_printers
+from .progress import watching
 from .scratch import Scratch
 from .settings import (
     Overrides,
@@ -79,9 +80,11 @@ class Session:
 
     def go(self, time: Time | None) -> None:
         """Moves to a time, or to the very end for None. Prints nothing."""
+        goal = time.block if time else self.process.blocks
         with breakpoints_suspended():
             try:
-                self._jump(time)
+                with watching("replaying", lambda: self.stub.time_reached() / goal):
+                    self._jump(time)
             finally:
                 self._follow_running_thread()
 

@@ -66,6 +66,8 @@ class Stub:
         """The socket, and the copies of the program and its loader."""
     def state(self) -> tuple[int, int, int]:
         """The fields of usample.Time, and the running thread."""
+    def time_reached(self) -> int:
+        """How far a move has come. Any thread may ask."""
     def libraries_changed(self) -> bool: ...
     def prepare_to_resume(self, tid: int, /) -> None: ...
     def arm_jump(self, block: int = ..., pc: int = ..., /) -> None:

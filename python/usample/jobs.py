@@ -28,6 +28,17 @@ def job_limit(jobs: int | None) -> int:
     return jobs or len(os.sched_getaffinity(0))
 
 
+def start_without_signals(thread: threading.Thread) -> None:
+    """Signals must wake the main thread, and GDB's handlers may run on no other."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        thread.start()
+    except RuntimeError:
+        raise Error("cannot start a thread; raise `ulimit -u`, or use fewer jobs") from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class Jobs:
     """A context that no job outlives. With a limit of 1 there are no threads.
 
@@ -72,14 +83,7 @@ class Jobs:
         self.wait_for_room()
         thread = threading.Thread(target=self._run, args=(job,))
         self._running.add(thread)
-        # The thread inherits the mask, so signals wake the owner.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            thread.start()
-        except RuntimeError:
-            raise Error("cannot start another thread; use fewer --jobs") from None
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        start_without_signals(thread)
 
     def _run(self, job: Callable[[], None]) -> None:
         try:
