@@ -15,7 +15,7 @@
 
 /* A snapshot is made once the runs of a program have spent about as long on translating as making
  * it will take. */
-#define SAVED_PER_TRANSLATED 8
+#define SAVED_PER_TRANSLATED 3
 #define FEWEST_NEW_FRAGMENTS 64
 
 static struct {

@@ -2,12 +2,16 @@
 
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
+#include "bbcount/kernel/syscall.h"
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/emit.h"
 #include "bbcount/translate/links.h"
 #include "bbcount/translate/planning.h"
 #include "bbcount/translate/watch.h"
+/* From here on, huge pages pay. */
+#define MANY_FRAGMENTS 16384
 
 static struct {
     size_t fragment_limit;
@@ -27,13 +31,21 @@ struct error *cache_create(void)
     if (mmap(MACHINE, size, PROT_READ | PROT_WRITE | PROT_EXEC,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != MACHINE)
         return error_from_errno("cannot map the code cache");
-    madvise(MACHINE, size, MADV_HUGEPAGE);
+    /* Clearing huge pages for the rest would take longer than many a program runs. */
+    madvise(MACHINE, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    madvise((void *)HOT_CODE_START, CODE_END - HOT_CODE_START, MADV_HUGEPAGE);
     MACHINE->leave = machine_leave;
     MACHINE->miss = machine_miss;
     cache.fragment_limit = debug_setting(DEBUG_CACHE_BLOCKS, SIZE_MAX);
     start_empty();
     links_reset();
     return NULL;
+}
+
+void cache_expect(uint32_t fragments)
+{
+    if (fragments >= MANY_FRAGMENTS)
+        KERNEL(madvise, ENGINE_WINDOW_START, ENGINE_WINDOW_END - ENGINE_WINDOW_START, MADV_HUGEPAGE);
 }
 
 void cache_ripen(uint32_t fragment)
@@ -116,6 +128,8 @@ static void install(uint32_t number, const struct translation *translation, bool
     *region_of(number) =
         (struct region){translation->request.address + translation->size, number + 1};
     links_install(number, translation);
+    if (number == MANY_FRAGMENTS)
+        cache_expect(number);
     if (is_hot(number))
         planning_follow(translation);
     debug_translation(translation);

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "bbcount/translate/cache.h"
 #include "bbcount/translate/modules.h"
-#include "bbcount/translate/store.h"
 
 #define STORE_HEAD_BYTES offsetof(struct store, buckets)
 
@@ -149,6 +149,7 @@ void snapshot_load(int fd)
         return;
     memcpy(empty.store_head, STORE, STORE_HEAD_BYTES);
     memcpy(STORE, header.store_head, STORE_HEAD_BYTES);
+    cache_expect(STORE->cold.fragments_end);
     struct parts parts = parts_in_use();
     for (size_t i = 0; i < COUNT_OF(parts.all); i++)
         get_part(&in, &parts.all[i]);
