@@ -1,7 +1,6 @@
 #include "bbcount/translate/modules.h"
 
 #include <sys/mman.h>
-#include <sys/param.h>
 
 #define XXH_INLINE_ALL /* Every process would pay for loading the library. */
 #include <xxhash.h>
@@ -9,9 +8,6 @@
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/translate/cache.h"
-
-/* Where a fragment ends can depend on the instruction after it. */
-#define LONGEST_INSTRUCTION 15
 
 #define FOR_EACH_FRAGMENT(number)                                  \
     for (uint32_t number = next_fragment(FIRST_COLD_FRAGMENT - 1); \
@@ -64,7 +60,7 @@ static bool hash_pages(const struct module *module, uint64_t *hash)
     ARRAY_FOR_EACH(number, &module->fragments) {
         const struct fragment *fragment = fragment_of(*number);
         uint64_t first = fragment->request.entry.pc - start;
-        uint64_t last = MIN(first + fragment->guest_size + LONGEST_INSTRUCTION, size) - 1;
+        uint64_t last = first + fragment->guest_size - 1;
         is_used[first / PAGE_BYTES] = is_used[last / PAGE_BYTES] = true;
     }
     *hash = 0;
