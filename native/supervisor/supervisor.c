@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,6 +18,7 @@
 #define MAX_SURVIVORS_NAMED 5
 #define HEAP_KEPT (256 << 20)
 #define LARGEST_HEAP_BLOCK (16 << 20)
+#define FIRST_FILES_SIZE (LARGEST_HEAP_BLOCK - (1 << 20))
 
 struct connection {
     int socket;
@@ -300,6 +302,9 @@ static void make_room_for_many_processes(void)
     /* Chunks come and go by the megabyte; fresh pages for each would cost more than the copy. */
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
+    /* The first process waits while its files are read into the top of the heap. */
+    AUTO_FREE char *top = reallocate(NULL, FIRST_FILES_SIZE, 1);
+    madvise(top + -(uintptr_t)top % getpagesize(), FIRST_FILES_SIZE, MADV_HUGEPAGE);
 }
 
 enum session_result supervise(const struct output *output, int feed, int front,

@@ -19,9 +19,12 @@
 #include "bbcount/record/memory/placement.h"
 #include "bbcount/record/memory/vdso.h"
 #include "bbcount/record/procfs.h"
+#include "bbcount/translate/cache.h"
 
 /* A heap that could not grow this far after its program's image starts elsewhere. */
 #define LEAST_HEAP_BYTES (64UL << 20)
+/* A rough guess, as most of a program never runs. */
+#define CODE_BYTES_PER_FRAGMENT 64
 #define THREAD_NAME_BYTES 16
 
 struct loaded {
@@ -164,6 +167,9 @@ static struct error *load(const struct startup *startup, struct loaded *program,
                           struct loaded *loader)
 {
     TRY(load_image(startup->fd, program));
+    ARRAY_FOR_EACH(segment, &program->image.segments)
+        if (segment->p_flags & PF_X)
+            cache_expect(segment->p_filesz / CODE_BYTES_PER_FRAGMENT);
     growth_start_heap(heap_start(&program->image));
     const struct loaded *first_to_run = program;
     if (program->image.interpreter[0]) {

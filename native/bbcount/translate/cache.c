@@ -42,10 +42,11 @@ struct error *cache_create(void)
     return NULL;
 }
 
-void cache_expect(uint32_t fragments)
+void cache_expect(uint64_t fragments)
 {
     if (fragments >= MANY_FRAGMENTS)
-        KERNEL(madvise, ENGINE_WINDOW_START, ENGINE_WINDOW_END - ENGINE_WINDOW_START, MADV_HUGEPAGE);
+        KERNEL(madvise, ENGINE_WINDOW_START, ENGINE_WINDOW_END - ENGINE_WINDOW_START,
+               MADV_HUGEPAGE);
 }
 
 void cache_ripen(uint32_t fragment)

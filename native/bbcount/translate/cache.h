@@ -16,8 +16,8 @@
 
 /* Maps the engine's window. */
 struct error *cache_create(void);
-/* A hint that it will hold at least so many. */
-void cache_expect(uint32_t fragments);
+/* A hint that it will hold about so many. */
+void cache_expect(uint64_t fragments);
 
 /* The code for this entry, translated if need be, to which the exit is then linked unless it is 0.
  * Returns 0 if there is no instruction to translate. */
