@@ -10,6 +10,7 @@
 #include "bbcount/record/file_changes.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/scratch.h"
+#include "bbcount/record/threads.h"
 #include "bbcount/record/waiting.h"
 
 #define ABSENT_ARGUMENT (-1)
@@ -187,6 +188,8 @@ static int64_t make_on_target(struct prepared_call *prepared, const struct sysca
     int64_t result = make(prepared, waits);
     if (result > 0 && prepared->sent != ABSENT_ARGUMENT)
         log_sent(prepared, stream, result);
+    if (result > 0 && descriptors_find(fd)->named_thread)
+        threads_note_rename(descriptors_find(fd)->named_thread);
     /* Another thread may have mapped the file meanwhile. */
     if (changes_memory || (others_may_run() && file_change_begin(&change, fd)))
         file_change_log(&change, call, result);

@@ -141,6 +141,8 @@ static void note_opened(int fd, struct named_entry named, uint64_t flags)
         descriptors_edit(fd)->stream = named.stream;
     else if (named.entry == ENTRY_MEMORY && writes)
         descriptors_edit(fd)->memory_owner = getpid();
+    else if (named.entry == ENTRY_THREAD_NAME && writes)
+        descriptors_edit(fd)->named_thread = procfs_thread_of(fd);
     else if (named.entry == ENTRY_FOREIGN_MEMORY && writes)
         journal_warn("the program opened another process's memory for writing, and that process's "
                      "replay may diverge");

@@ -32,15 +32,32 @@ static bool is_own_thread(const char *word)
     return access(path, F_OK) == 0;
 }
 
-static enum directory_kind kind_of(int directory)
+static bool find_path(int fd, char path[PATH_MAX])
 {
     char link[64];
-    char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", directory);
-    ssize_t length = readlink(link, path, sizeof path - 1);
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
     if (length <= 0 || path[0] != '/')
-        return DIRECTORY_OTHER;
+        return false;
     path[length] = '\0';
+    return true;
+}
+
+int procfs_thread_of(int fd)
+{
+    char path[PATH_MAX];
+    if (!find_path(fd, path))
+        return -1;
+    *strrchr(path, '/') = '\0';
+    const char *directory = strrchr(path, '/');
+    return directory ? number_in(directory + 1) : -1;
+}
+
+static enum directory_kind kind_of(int directory)
+{
+    char path[PATH_MAX];
+    if (!find_path(directory, path))
+        return DIRECTORY_OTHER;
     if (strcmp(path, "/dev") == 0)
         return DIRECTORY_DEVICES;
 
@@ -78,7 +95,7 @@ enum procfs_entry procfs_entry_at(int directory, const char *path, unsigned *str
         enum procfs_entry entry;
     } own_entries[] = {
         {"exe", ENTRY_EXECUTABLE}, {"maps", ENTRY_MAPS},  {"smaps", ENTRY_SMAPS},
-        {"auxv", ENTRY_AUXV},      {"mem", ENTRY_MEMORY},
+        {"auxv", ENTRY_AUXV},      {"mem", ENTRY_MEMORY}, {"comm", ENTRY_THREAD_NAME},
     };
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;

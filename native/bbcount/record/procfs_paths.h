@@ -11,6 +11,7 @@ enum procfs_entry {
     ENTRY_SMAPS,
     ENTRY_AUXV,
     ENTRY_MEMORY,
+    ENTRY_THREAD_NAME,
     ENTRY_FOREIGN_MEMORY, /* Of another process. */
     ENTRY_STREAM,         /* A descriptor that is a standard stream, also by its name in /dev. */
     ENTRY_SOCKET,         /* The feed's. */
@@ -18,6 +19,9 @@ enum procfs_entry {
 
 /* For ENTRY_STREAM it sets `*stream`. */
 enum procfs_entry procfs_entry_at(int directory, const char *path, unsigned *stream);
+
+/* The thread whose entry is open at `fd`, or -1. */
+int procfs_thread_of(int fd);
 
 /* Whether the open directory lists this process's descriptors. */
 bool procfs_lists_descriptors(int directory);

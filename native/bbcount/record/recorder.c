@@ -171,7 +171,7 @@ struct error *recorder_start(const struct handoff *handoff, char *const *argumen
                      &program));
     close(handoff->executable);
     reuse_take_translations(program);
-    thread_note_name(thread);
+    threads_note_name();
     signals_resume();
     recorder_run();
 }

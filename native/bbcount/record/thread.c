@@ -1,14 +1,11 @@
 #include "bbcount/record/thread.h"
 
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/vectors.h"
 #include "bbcount/record/handoff.h"
-#include "bbcount/record/journal.h"
 
 /* One mapping for each thread. Only the pages that are touched take memory. */
 struct thread_memory {
@@ -84,17 +81,6 @@ struct thread *thread_of_context(const ucontext_t *context)
 {
     char *memory = (char *)context->uc_stack.ss_sp - offsetof(struct thread_memory, signal_stack);
     return &((struct thread_memory *)memory)->thread;
-}
-
-void thread_note_name(struct thread *thread)
-{
-    char name[THREAD_NAME_BYTES] = "";
-    prctl(PR_GET_NAME, name);
-    if (strcmp(name, thread->name) == 0)
-        return;
-    memcpy(thread->name, name, sizeof(name));
-    journal_effect(&(struct record){RECORD_THREAD_NAME, .thread_name = {thread->tid}, .bytes = name,
-                                    .size = strlen(name)});
 }
 
 static void start_child(struct thread *child)

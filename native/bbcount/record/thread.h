@@ -9,7 +9,6 @@
 #include "bbcount/kernel/syscall.h"
 
 #define SIGNAL_COUNT 64
-#define THREAD_NAME_BYTES 16
 
 struct thread_signals {
     uint64_t mask;
@@ -30,7 +29,6 @@ struct thread {
     struct cpu cpu;
     int32_t tid, pid;
     int32_t parent_pid; /* Only if it is outside the process's own thread group. */
-    char name[THREAD_NAME_BYTES];
     struct descriptors *descriptors;
     struct thread_signals signals;
     uint64_t clear_tid_address, robust_list;
@@ -65,9 +63,6 @@ stack_t thread_stack(struct thread *thread);
 void thread_use_signal_stack(struct thread *thread);
 /* In a signal handler. */
 struct thread *thread_of_context(const ucontext_t *context);
-
-/* On the thread itself: logs its name if that has changed. */
-void thread_note_name(struct thread *thread);
 
 /* Makes a clone or clone3 call that names the child's stack. The child runs its `start`. */
 int64_t thread_clone(const struct syscall *call, struct thread *child);

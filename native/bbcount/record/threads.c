@@ -2,6 +2,8 @@
 
 #include <asm/prctl.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -15,16 +17,20 @@
 #include "bbcount/record/signals.h"
 #include "bbcount/record/turn.h"
 #include "bbcount/record/waiting.h"
+#include "support/descriptor_limit.h"
+#include "support/map.h"
 #include "support/memory.h"
 
 #define EMULATED_CLONE_FLAGS                                                          \
     (CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | \
      CLONE_CLEAR_SIGHAND)
+#define NAME_BYTES 16
 #define CHILD_PATIENCE_MILLISECONDS 2000
 
 static struct {
     int32_t pid;
-    uint32_t alive, ever;
+    struct map alive; /* A set of ids. */
+    uint32_t ever;
     uint32_t in_other_groups;
 } threads;
 
@@ -34,9 +40,37 @@ void threads_begin(struct thread *thread)
     thread->parent_pid = 0;
     thread->awaited = false;
     thread->clear_tid_address = thread->robust_list = 0;
-    threads.alive = threads.ever = 1;
+    map_free(&threads.alive);
+    map_put(&threads.alive, thread->tid, true);
+    threads.ever = 1;
     threads.in_other_groups = 0;
     turn_begin(thread);
+}
+
+static void log_name(int32_t tid, const char *name, size_t length)
+{
+    journal_effect(
+        &(struct record){RECORD_THREAD_NAME, .thread_name = {tid}, .bytes = name, .size = length});
+}
+
+void threads_note_name(void)
+{
+    char name[NAME_BYTES] = "";
+    prctl(PR_GET_NAME, name);
+    log_name(running->tid, name, strlen(name));
+}
+
+void threads_note_rename(int32_t tid)
+{
+    if (!map_get(&threads.alive, tid))
+        return;
+    LIFT_DESCRIPTOR_LIMIT();
+    AUTO_FREE char *path = format_text("/proc/self/task/%d/comm", tid);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    char line[NAME_BYTES];
+    ssize_t length = read(file, line, sizeof(line));
+    if (length > 0)
+        log_name(tid, line, length - 1);
 }
 
 bool threads_in_own_group(void)
@@ -46,7 +80,7 @@ bool threads_in_own_group(void)
 
 bool others_may_run(void)
 {
-    return threads.alive > 1;
+    return threads.alive.count > 1;
 }
 
 int64_t clone_call(const struct clone_request *request, struct thread *child, int *pidfd)
@@ -108,7 +142,7 @@ static void announce(struct thread *child, int32_t tid, uint64_t clone_flags)
     child->parent_pid = clone_flags & (CLONE_THREAD | CLONE_PARENT | CLONE_NEWPID)
                             ? running->parent_pid
                             : running->pid;
-    threads.alive++;
+    map_put(&threads.alive, tid, true);
     threads.in_other_groups += child->pid != threads.pid;
     if (needs_watching(child))
         turn_watch(child);
@@ -148,7 +182,7 @@ static void remove_thread(struct thread *thread)
 {
     futex_release_thread(thread);
     journal_effect(&(struct record){RECORD_THREAD_EXIT, .thread_exit = {thread->tid}});
-    threads.alive--;
+    map_remove(&threads.alive, thread->tid);
     threads.in_other_groups -= thread->pid != threads.pid;
     free_thread(thread);
 }
@@ -276,7 +310,7 @@ static int64_t exit_thread(const struct syscall *call)
 {
     if (!signals_hold())
         return RESULT_RESTART;
-    if (threads_in_own_group() && threads.alive == threads.in_other_groups + 1)
+    if (threads_in_own_group() && threads.alive.count == threads.in_other_groups + 1)
         threads_end_group(ENDING_EXITED, (uint8_t)call->arguments[0]);
     else
         leave_process();
@@ -320,7 +354,7 @@ static int64_t control_process(const struct syscall *call)
 {
     int64_t result = call_by_table(call);
     if ((int)call->arguments[0] == PR_SET_NAME)
-        thread_note_name(running);
+        threads_note_name();
     return result;
 }
 

@@ -9,6 +9,10 @@
 /* Makes the calling thread the only one of a new process, and gives it the turn. */
 void threads_begin(struct thread *thread);
 
+/* Log the running thread's name, or that of a thread which was renamed through /proc. */
+void threads_note_name(void);
+void threads_note_rename(int32_t tid);
+
 /* A clone call in either of its forms, with `stack` at the top of the child's stack. */
 struct clone_request {
     uint64_t number;

@@ -97,8 +97,6 @@ static void log_switch(struct thread *thread)
     turn.switched_at = guest.completed;
     turn.is_overdue = false;
     journal_event(&(struct record){RECORD_SWITCH, .switched = {thread->tid}});
-    /* Another thread may have renamed this one, through /proc. */
-    thread_note_name(thread);
 }
 
 void turn_begin(struct thread *thread)

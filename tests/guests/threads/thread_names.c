@@ -6,6 +6,7 @@
 int main(void)
 {
     pthread_t thread = start_thread(wait_forever, NULL);
+    sleep_ms(5); /* So that it never runs under its new name. */
     CHECK_EQUAL(pthread_setname_np(thread, "other"), 0);
     CHECK_EQUAL(pthread_setname_np(pthread_self(), "first"), 0);
     char name[16];
