@@ -10,6 +10,7 @@
 #include "bbcount/guest/space.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/waiting.h"
+#include "bbcount/translate/watch.h"
 
 #define ROBUST_ENTRY_IS_PI 1UL
 
@@ -121,9 +122,21 @@ static int64_t wake_and_change(const struct syscall *call)
     return result;
 }
 
+/* The kernel finds a futex that is not private by its page, and refuses an anonymous one that is
+ * read-only. Other threads may run code in that page while this one is on its way to wait. */
+static void keep_pages_writable(const struct syscall *call, int command)
+{
+    watch_exempt(call->arguments[0]);
+    if (command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE ||
+        command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_CMP_REQUEUE_PI)
+        watch_exempt(call->arguments[4]);
+}
+
 int64_t futex_call(const struct syscall *call)
 {
     int command = (int)call->arguments[1] & FUTEX_CMD_MASK;
+    if (!(call->arguments[1] & FUTEX_PRIVATE_FLAG))
+        keep_pages_writable(call, command);
     switch (command) {
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:

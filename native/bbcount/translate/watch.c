@@ -77,3 +77,12 @@ bool watch_allow_write(uint64_t address)
     unprotect(page);
     return true;
 }
+
+void watch_exempt(uint64_t address)
+{
+    const struct mapping *mapping = space_find(address);
+    if (!mapping || !(mapping->protection & PROT_EXEC))
+        return;
+    map_put(&pages.faults, PAGE_DOWN(address), FAULTS_BEFORE_CHECKING);
+    unprotect(PAGE_DOWN(address));
+}

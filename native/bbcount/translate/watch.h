@@ -16,3 +16,6 @@ bool watch_code(uint64_t start, uint64_t end);
 
 /* If a fault at this address was caused by the protection here, lifts it and returns true. */
 bool watch_allow_write(uint64_t address);
+
+/* Keeps the address's page as writable as the guest has made it, from now on. */
+void watch_exempt(uint64_t address);
