@@ -40,7 +40,7 @@ static int open_checked(int directory, const char *path, int flags, int *fd)
         return -EACCES;
 
     /* The descriptor itself may be one that cannot read. */
-    AUTO_FREE char *link = *path ? NULL : format_text("/proc/self/fd/%d", directory);
+    AUTO_FREE char *link = *path ? NULL : format_text("/proc/thread-self/fd/%d", directory);
     if (link)
         path = link;
     /* This also refuses a file system that is mounted noexec. */

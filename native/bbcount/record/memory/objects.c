@@ -93,7 +93,7 @@ static struct file *enter_file(const struct stat *status)
 static const char *path_of_descriptor(int fd)
 {
     static char path[PATH_MAX];
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
+    AUTO_FREE char *link = format_text("/proc/thread-self/fd/%d", fd);
     ssize_t length = readlink(link, path, sizeof(path) - 1);
     path[MAX(length, 0)] = '\0';
     return path;
