@@ -87,7 +87,8 @@ static void link_debug_file(const struct sysroot *sysroot, const char *folder,
     AUTO_FREE char *link = format_text("%s/.debug", folder);
     AUTO_FREE char *place =
         strndup(debug_file->path, basename(debug_file->path) - debug_file->path);
-    symlink(place, link);
+    /* Without the link GDB only lacks this file's names. */
+    (void)!symlink(place, link);
     elf_file_close(debug_file);
 }
 
