@@ -3,7 +3,8 @@
  *
  * A swap takes 50 to 200 ns, so the dispatcher and what it calls are *light*: they run while the
  * processor still holds the guest's state. The build keeps the compiler from using vectors or the
- * FS base in their files, and they call context_use_engine before any library. */
+ * FS base in their files, and they call context_use_engine before any library.
+ * tests/test_light_code.py checks the result. */
 #pragma once
 
 #include "bbcount/guest/cpu.h"
