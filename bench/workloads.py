@@ -81,7 +81,7 @@ def make(directory: Path, scale: float) -> Command:
     project.mkdir()
     _written(project / "Makefile", MAKEFILE)
     for number in range(scaled(40, scale)):
-        source = "#include <stdio.h>\n" + inputs.c_program(1 + number % 3)
+        source = "#include <stdio.h>\n" + inputs.c_program(1)
         _written(project / f"part{number}.c", source)
     return ["make", "-j2", "--silent", "--always-make", "-C", str(project), "CFLAGS=-O2"]
 
@@ -95,7 +95,7 @@ def node(directory: Path, scale: float) -> Command:
 
 
 def virtual(directory: Path, scale: float) -> Command:
-    return [_compiled("g++", "expressions.cc", directory), str(scaled(1_000, scale))]
+    return [_compiled("g++", "expressions.cc", directory), str(scaled(2_000, scale))]
 
 
 def nested(directory: Path, scale: float) -> Command:
