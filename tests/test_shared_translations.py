@@ -6,8 +6,9 @@ A replay translates everything afresh, so each one here also checks the recordin
 import os
 import shutil
 
-import harness
 import pytest
+
+import harness
 
 EAGER = {"USAMPLE_SHARE_BLOCKS": "0000000001"}  # As long as the other, for equal times.
 NEVER = {"USAMPLE_SHARE_BLOCKS": "1000000000"}
@@ -60,7 +61,9 @@ def test_a_second_run_translates_next_to_nothing(run_script, tmp_path):
     assert translated_in(tmp_path / "second") < translated_in(tmp_path / "first") / 5
 
 
-@pytest.mark.parametrize("more", [{}, {"USAMPLE_COLD_BLOCKS": "3"}, {"USAMPLE_CACHE_BLOCKS": "5000"}])
+@pytest.mark.parametrize(
+    "more", [{}, {"USAMPLE_COLD_BLOCKS": "3"}, {"USAMPLE_CACHE_BLOCKS": "5000"}]
+)
 def test_results_and_times_are_those_without_sharing(run_script, tmp_path, more):
     def outcome(env):
         words = run_script(4 * "./loader load ./one.so generate 5 load ./two.so\n", {**env, **more})
@@ -100,7 +103,7 @@ def test_a_program_rebuilt_in_place(run_script):
 
 
 def test_patched_code_is_not_taken_for_the_file(run_script):
-    script = "./loader load ./one.so patch 7; ./loader load ./one.so; ./loader load ./one.so patch 8"
+    script = "\n".join(f"./loader load ./one.so {steps}" for steps in ("patch 7", "", "patch 8"))
     assert run_script(script) == ["1", "7", "1", "1", "8"]
 
 
@@ -142,3 +145,25 @@ def test_one_user_never_runs_the_translations_of_another(run_script, tmp_path):
     first, other, again = (translated_in(tmp_path / name) for name in ("first", "other", "again"))
     assert other > first * 0.8
     assert again < first / 5
+
+
+RUN_AGAIN = [
+    "code/file_rewritten",
+    "code/own_text_patched",
+    "processes/exec_failures",
+    "processes/few_descriptors",
+    "signals/fault_inside_string",
+    "signals/fault_context",
+    "syscalls/patch_through_proc",
+]
+
+
+@pytest.mark.parametrize("name", RUN_AGAIN)
+def test_a_guest_passes_again(name, tmp_path):
+    """Faults and changes to code are handled in fragments that another process made."""
+    program = harness.build(harness.GUESTS / f"{name}.c", "-Wall", "-Werror")
+    script = f"for run in 1 2 3; do mkdir $run; (cd $run; exec {program}); done"
+    recording = tmp_path / "again.urec"
+    env = {**EAGER, "USAMPLE_COLD_BLOCKS": "50"}
+    recorded = harness.record(recording, "sh", "-ec", script, env=env, cwd=tmp_path)
+    assert harness.replay(recording).stdout == recorded.stdout
