@@ -15,6 +15,8 @@
 /* A cold fragment is ripened each time that cold code has run this many blocks. Translating a path
  * again costs about as much as running these hot would have saved. */
 #define COLD_BLOCKS_PER_RIPENING 8192
+/* And ever less often: copies crowd the processor's caches, so a flat profile gains little. */
+#define COLD_BLOCKS_PER_HOT_FRAGMENT 12
 #define COLD_GRANT 1024
 #define COUNTER_RUN_OUT 0xc0
 #define FLAG_TRAP 0x100
@@ -71,8 +73,9 @@ bool run_catch_fault(int signal, const siginfo_t *info, ucontext_t *context)
 
 static bool is_ripening_due(void)
 {
-    return dispatcher.cold_blocks >=
-           (int64_t)debug_setting(DEBUG_COLD_BLOCKS, COLD_BLOCKS_PER_RIPENING);
+    size_t hot = STORE->hot.fragments_end - FIRST_HOT_FRAGMENT;
+    size_t usual = COLD_BLOCKS_PER_RIPENING + hot * COLD_BLOCKS_PER_HOT_FRAGMENT;
+    return dispatcher.cold_blocks >= (int64_t)debug_setting(DEBUG_COLD_BLOCKS, usual);
 }
 
 /* What the counters hold. */

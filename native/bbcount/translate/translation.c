@@ -152,6 +152,9 @@ static void translate_instructions(struct translator *translator, const struct r
     }
     if (is_rewritten_transfer(last) && translator->now.at.debt == MAX_DEBT)
         pay_without_flags(translator, MAX_DEBT + 1);
+    /* Otherwise the targets would get a version for each debt, and this one could never ripen. */
+    else if (due > 0 && is_indirect_transfer(last) && !out->request.splits_indirect)
+        pay_without_flags(translator, due);
     bool ends_block = is_rewritten_transfer(last) || out->request.before_indirect;
     out->debt_left = translator->now.at.debt + ends_block;
     out->last_kind = last->kind;
