@@ -8,7 +8,7 @@
 
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 struct range {
     uint64_t start, end;

@@ -3,7 +3,7 @@
  * but never less. docs/system-calls.md says how to add one. */
 #pragma once
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 /* Code tests for a group of kinds by their order. */
 enum argument_kind {

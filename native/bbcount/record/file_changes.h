@@ -2,7 +2,7 @@
  * /proc/self/mem it is. Such a call keeps the turn, and the change is logged. */
 #pragma once
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 struct file_change {
     int fd;

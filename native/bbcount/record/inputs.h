@@ -1,7 +1,7 @@
 /* What the guest learns from outside without entering the kernel. */
 #pragma once
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 /* Carries out and logs the INSTRUCTION_INPUT at rip. */
 void inputs_record_instruction(bool portable);

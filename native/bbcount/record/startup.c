@@ -10,7 +10,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/pages.h"
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 #include "bbcount/loader/stack.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/memory/effects.h"

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "bbcount/guest/cpu.h"
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 #define SIGNAL_COUNT 64
 

@@ -2,7 +2,7 @@
  * it runs guest code, uses the C library or touches the engine's state. */
 #pragma once
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 
 /* Whether other threads exist, which would run during call_waiting. The kernel must then not write
  * to guest memory in it, as they would see the bytes at a time that the log does not hold. */

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/emit.h"
 #include "bbcount/translate/links.h"

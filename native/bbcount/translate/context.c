@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
+#include "bbcount/guest/syscall.h"
 #include "bbcount/guest/vectors.h"
-#include "bbcount/kernel/syscall.h"
 
 /* In CPUID leaf 0xd, subleaf 1: xgetbv can say which components are not in their initial state. */
 #define CPUID_XGETBV_IN_USE (1 << 2)

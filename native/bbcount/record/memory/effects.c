@@ -8,7 +8,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/pages.h"
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 #include "bbcount/record/journal.h"
 
 void effect_mapped(const struct mapping *mapping)

@@ -6,7 +6,7 @@
 
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
-#include "bbcount/kernel/syscall.h"
+#include "bbcount/guest/syscall.h"
 #include "bbcount/record/mappings.h"
 #include "bbcount/record/memory/map.h"
 #include "bbcount/record/memory/placement.h"
