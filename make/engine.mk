@@ -8,7 +8,7 @@ $(LIB)/usample-engine: $(call object_of,native/programs/engine.c) $(ARCHIVE)
 
 # Light code runs with the guest's vector registers and FS base: see translate/context.h.
 LIGHT_SOURCES := native/support/map.c $(addprefix native/bbcount/, \
-	guest/memory.c guest/space.c record/catcher.c record/thread.c replay/replay.c \
+	guest/memory.c guest/space.c record/signals/catcher.c record/threads/thread.c replay/replay.c \
 	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
 		outline.c planning.c transfers.c translation.c watch.c))
 $(call object_of,$(LIGHT_SOURCES)): make/engine.mk
@@ -18,6 +18,6 @@ $(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack
 # Every system call clears a few small structures. Tuned generically, gcc does so with `rep stos`,
 # which takes longer to start than plain stores take to finish. No newer instruction is used.
 CALL_PATH_SOURCES := $(addprefix native/bbcount/, translate/run.c replay/events.c \
-	$(addprefix record/,calls.c journal.c recorder.c scratch.c))
+	$(addprefix record/,calls/calls.c calls/scratch.c journal.c recorder.c))
 $(call object_of,$(CALL_PATH_SOURCES)): make/engine.mk
 $(call object_of,$(CALL_PATH_SOURCES)): FILE_FLAGS += -mtune=skylake

@@ -9,7 +9,7 @@
 #include "../guests/syscalls/every_call.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/kernel/regions.h"
-#include "bbcount/record/calls.h"
+#include "bbcount/record/calls/calls.h"
 #include "support/memory.h"
 
 static bool was_called[CALL_NUMBER_LIMIT];

@@ -31,7 +31,7 @@ struct region {
     uint64_t counter;
     int64_t least_result; /* With a smaller result nothing was written. */
 
-    /* For record/scratch.h: what the kernel was given in its place, or NULL. */
+    /* For record/calls/scratch.h: what the kernel was given in its place, or NULL. */
     uint8_t *copy, *original;
 };
 

@@ -9,7 +9,7 @@
 
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/processor.h"
-#include "bbcount/record/calls.h"
+#include "bbcount/record/calls/calls.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/translate/emulate.h"
 

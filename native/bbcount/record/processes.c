@@ -5,13 +5,13 @@
 
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/calls.h"
+#include "bbcount/record/calls/calls.h"
 #include "bbcount/record/exec.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/recorder.h"
 #include "bbcount/record/reuse.h"
-#include "bbcount/record/signals.h"
-#include "bbcount/record/threads.h"
+#include "bbcount/record/signals/signals.h"
+#include "bbcount/record/threads/threads.h"
 
 static int64_t fork_process(struct clone_request *request)
 {

@@ -5,17 +5,17 @@
 #include <sys/syscall.h>
 
 #include "bbcount/guest/processor.h"
-#include "bbcount/record/calls.h"
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/calls.h"
+#include "bbcount/record/calls/descriptors.h"
+#include "bbcount/record/calls/procfs.h"
 #include "bbcount/record/inputs.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/mappings.h"
-#include "bbcount/record/procfs.h"
+#include "bbcount/record/memory/mappings.h"
 #include "bbcount/record/reuse.h"
-#include "bbcount/record/signals.h"
-#include "bbcount/record/slices.h"
+#include "bbcount/record/signals/signals.h"
 #include "bbcount/record/startup.h"
-#include "bbcount/record/threads.h"
+#include "bbcount/record/threads/slices.h"
+#include "bbcount/record/threads/threads.h"
 #include "bbcount/translate/debug.h"
 
 /* How often a computation logs a tick. */

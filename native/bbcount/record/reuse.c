@@ -5,7 +5,7 @@
 
 #include "bbcount/guest/layout.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/threads.h"
+#include "bbcount/record/threads/threads.h"
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/modules.h"
 #include "bbcount/translate/snapshot.h"

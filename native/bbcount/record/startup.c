@@ -12,13 +12,13 @@
 #include "bbcount/guest/pages.h"
 #include "bbcount/guest/syscall.h"
 #include "bbcount/loader/stack.h"
+#include "bbcount/record/calls/procfs.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/memory/effects.h"
 #include "bbcount/record/memory/growth.h"
 #include "bbcount/record/memory/map.h"
 #include "bbcount/record/memory/placement.h"
 #include "bbcount/record/memory/vdso.h"
-#include "bbcount/record/procfs.h"
 #include "bbcount/translate/cache.h"
 
 /* A heap that could not grow this far after its program's image starts elsewhere. */

@@ -7,8 +7,8 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/syscall.h"
-#include "bbcount/record/mappings.h"
 #include "bbcount/record/memory/map.h"
+#include "bbcount/record/memory/mappings.h"
 #include "bbcount/record/memory/placement.h"
 
 #define DEFAULT_STACK_BYTES (8UL << 20)

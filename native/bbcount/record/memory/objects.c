@@ -9,8 +9,8 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/mappings.h"
 #include "bbcount/record/memory/effects.h"
+#include "bbcount/record/memory/mappings.h"
 #include "support/map.h"
 #include "support/memory.h"
 

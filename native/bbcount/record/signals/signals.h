@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "bbcount/record/thread.h"
+#include "bbcount/record/threads/thread.h"
 #include "bbcount/translate/run.h"
 
 /* For a program's first thread, which inherits the dispositions that execve left. */

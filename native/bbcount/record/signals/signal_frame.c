@@ -1,4 +1,4 @@
-#include "bbcount/record/signal_frame.h"
+#include "bbcount/record/signals/signal_frame.h"
 
 #include <errno.h>
 #include <string.h>

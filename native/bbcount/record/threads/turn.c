@@ -1,4 +1,4 @@
-#include "bbcount/record/turn.h"
+#include "bbcount/record/threads/turn.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/descriptors.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/translate/run.h"
 

@@ -1,4 +1,4 @@
-#include "bbcount/record/futex.h"
+#include "bbcount/record/threads/futex.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,7 +9,7 @@
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/waiting.h"
+#include "bbcount/record/threads/waiting.h"
 #include "bbcount/translate/watch.h"
 
 #define ROBUST_ENTRY_IS_PI 1UL

@@ -1,4 +1,4 @@
-#include "bbcount/record/thread.h"
+#include "bbcount/record/threads/thread.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

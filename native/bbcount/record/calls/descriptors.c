@@ -1,4 +1,4 @@
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/descriptors.h"
 
 #include <fcntl.h>
 #include <stdio.h>

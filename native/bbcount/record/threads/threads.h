@@ -3,7 +3,7 @@
 
 #include <linux/sched.h>
 
-#include "bbcount/record/thread.h"
+#include "bbcount/record/threads/thread.h"
 #include "replaylog/log.h"
 
 /* Makes the calling thread the only one of a new process, and gives it the turn. */

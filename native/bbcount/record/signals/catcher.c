@@ -1,5 +1,5 @@
 /* The handler here is light (see translate/context.h): it may run with the guest's FS base. */
-#include "bbcount/record/catcher.h"
+#include "bbcount/record/signals/catcher.h"
 
 #include <sys/syscall.h>
 

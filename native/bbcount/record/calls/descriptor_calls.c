@@ -8,8 +8,8 @@
 #include <sched.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/calls.h"
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/calls.h"
+#include "bbcount/record/calls/descriptors.h"
 #include "bbcount/record/journal.h"
 #include "support/array.h"
 

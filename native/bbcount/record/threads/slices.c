@@ -1,10 +1,10 @@
-#include "bbcount/record/slices.h"
+#include "bbcount/record/threads/slices.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-#include "bbcount/record/turn.h"
-#include "bbcount/record/waiting.h"
+#include "bbcount/record/threads/turn.h"
+#include "bbcount/record/threads/waiting.h"
 #include "bbcount/translate/instruction.h"
 #include "bbcount/translate/run.h"
 

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/calls.h"
-#include "bbcount/record/descriptors.h"
-#include "bbcount/record/file_changes.h"
+#include "bbcount/record/calls/calls.h"
+#include "bbcount/record/calls/descriptors.h"
+#include "bbcount/record/calls/file_changes.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/mappings.h"
-#include "bbcount/record/waiting.h"
+#include "bbcount/record/memory/mappings.h"
+#include "bbcount/record/threads/waiting.h"
 #include "support/memory.h"
 
 /* Which arguments of a call that moves data mean what. */

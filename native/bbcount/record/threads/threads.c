@@ -1,4 +1,4 @@
-#include "bbcount/record/threads.h"
+#include "bbcount/record/threads/threads.h"
 
 #include <asm/prctl.h>
 #include <errno.h>
@@ -9,14 +9,14 @@
 #include <time.h>
 
 #include "bbcount/guest/layout.h"
-#include "bbcount/record/calls.h"
-#include "bbcount/record/catcher.h"
-#include "bbcount/record/descriptors.h"
-#include "bbcount/record/futex.h"
+#include "bbcount/record/calls/calls.h"
+#include "bbcount/record/calls/descriptors.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/signals.h"
-#include "bbcount/record/turn.h"
-#include "bbcount/record/waiting.h"
+#include "bbcount/record/signals/catcher.h"
+#include "bbcount/record/signals/signals.h"
+#include "bbcount/record/threads/futex.h"
+#include "bbcount/record/threads/turn.h"
+#include "bbcount/record/threads/waiting.h"
 #include "support/descriptor_limit.h"
 #include "support/map.h"
 #include "support/memory.h"

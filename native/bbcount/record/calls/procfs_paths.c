@@ -1,4 +1,4 @@
-#include "bbcount/record/procfs_paths.h"
+#include "bbcount/record/calls/procfs_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/descriptors.h"
 #include "support/memory.h"
 
 enum directory_kind {

@@ -1,4 +1,4 @@
-#include "bbcount/record/procfs_maps.h"
+#include "bbcount/record/calls/procfs_maps.h"
 
 #include <ctype.h>
 #include <inttypes.h>

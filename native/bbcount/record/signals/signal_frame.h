@@ -2,7 +2,7 @@
  * engine so that it holds the guest's own context. Both log all that they change. */
 #pragma once
 
-#include "bbcount/record/catcher.h"
+#include "bbcount/record/signals/catcher.h"
 #include "bbcount/translate/run.h"
 
 /* Enters the handler. `fault` is NULL for a signal that is none. False if the stack is no good. */

@@ -1,5 +1,5 @@
 /* The calls that take a path into /proc/self, or read what was opened there. */
-#include "bbcount/record/procfs.h"
+#include "bbcount/record/calls/procfs.h"
 
 #include <asm/unistd.h>
 #include <dirent.h>
@@ -10,12 +10,12 @@
 #include <sys/uio.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/calls.h"
-#include "bbcount/record/descriptors.h"
-#include "bbcount/record/file_changes.h"
+#include "bbcount/record/calls/calls.h"
+#include "bbcount/record/calls/descriptors.h"
+#include "bbcount/record/calls/file_changes.h"
+#include "bbcount/record/calls/procfs_maps.h"
+#include "bbcount/record/calls/procfs_paths.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/procfs_maps.h"
-#include "bbcount/record/procfs_paths.h"
 #include "support/memory.h"
 
 static struct {

@@ -1,4 +1,4 @@
-#include "bbcount/record/file_changes.h"
+#include "bbcount/record/calls/file_changes.h"
 
 #include <asm/unistd.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <sys/uio.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/descriptors.h"
+#include "bbcount/record/calls/descriptors.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/mappings.h"
+#include "bbcount/record/memory/mappings.h"
 #include "support/memory.h"
 
 static uint64_t size_of(int fd)

@@ -1,4 +1,4 @@
-#include "bbcount/record/mappings.h"
+#include "bbcount/record/memory/mappings.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "bbcount/record/calls.h"
+#include "bbcount/record/calls/calls.h"
 
 #include <asm/unistd.h>
 #include <errno.h>
@@ -6,12 +6,12 @@
 #include <sys/socket.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/descriptors.h"
-#include "bbcount/record/file_changes.h"
+#include "bbcount/record/calls/descriptors.h"
+#include "bbcount/record/calls/file_changes.h"
+#include "bbcount/record/calls/scratch.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/scratch.h"
-#include "bbcount/record/threads.h"
-#include "bbcount/record/waiting.h"
+#include "bbcount/record/threads/threads.h"
+#include "bbcount/record/threads/waiting.h"
 
 #define ABSENT_ARGUMENT (-1)
 

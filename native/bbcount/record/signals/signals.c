@@ -1,14 +1,14 @@
-#include "bbcount/record/signals.h"
+#include "bbcount/record/signals/signals.h"
 
 #include <errno.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
 #include "bbcount/guest/memory.h"
-#include "bbcount/record/calls.h"
+#include "bbcount/record/calls/calls.h"
 #include "bbcount/record/journal.h"
-#include "bbcount/record/signal_frame.h"
-#include "bbcount/record/threads.h"
+#include "bbcount/record/signals/signal_frame.h"
+#include "bbcount/record/threads/threads.h"
 #include "support/memory.h"
 
 #define SA_EXPOSE_TAGBITS 0x800

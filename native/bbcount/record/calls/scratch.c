@@ -1,4 +1,4 @@
-#include "bbcount/record/scratch.h"
+#include "bbcount/record/calls/scratch.h"
 
 #include <errno.h>
 #include <sys/mman.h>
