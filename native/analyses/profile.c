@@ -160,11 +160,6 @@ struct error *profile_add_batch(struct profile_input *input, const void *bytes, 
     return NULL;
 }
 
-uint64_t profile_input_time(const struct profile_input *input)
-{
-    return input->time;
-}
-
 uint64_t profile_sample_count(const struct profile *profile)
 {
     uint64_t total = 0;

@@ -24,8 +24,6 @@ void profile_free(struct profile *profile);
 struct profile_input *profile_open_input(struct profile *profile, uint32_t process,
                                          const char *root);
 struct error *profile_add_batch(struct profile_input *input, const void *bytes, size_t size);
-/* The time of its latest sample, or 0. */
-uint64_t profile_input_time(const struct profile_input *input);
 
 uint64_t profile_sample_count(const struct profile *profile);
 /* How many samples are truncated for this reason. */

@@ -23,9 +23,11 @@ enum mapping_flag {
     MAPPING_ALIASED = 1 << 20,      /* A replay holds it in memory that is really shared. */
 };
 
+#define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
+
 struct mapping {
     uint64_t start, end;
-    int protection; /* PROT_READ, PROT_WRITE and PROT_EXEC. */
+    int protection; /* Within PROT_ACCESS. */
     unsigned flags;
     uint32_t blob;        /* Where its first content came from, or 0. */
     uint64_t blob_offset; /* Of `start`. */

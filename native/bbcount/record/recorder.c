@@ -11,6 +11,7 @@
 #include "bbcount/record/inputs.h"
 #include "bbcount/record/journal.h"
 #include "bbcount/record/memory/mappings.h"
+#include "bbcount/record/memory/vdso.h"
 #include "bbcount/record/reuse.h"
 #include "bbcount/record/signals/signals.h"
 #include "bbcount/record/startup.h"
@@ -43,7 +44,7 @@ static void record_call(unsigned length)
     struct syscall call = {(uint64_t)(int32_t)rax,
                            {registers->rdi, registers->rsi, registers->rdx, registers->r10,
                             registers->r8, registers->r9}};
-    bool in_vdso = startup_in_vdso(registers->rip);
+    bool in_vdso = vdso_contains(registers->rip);
     journal_event(&(struct record){in_vdso ? RECORD_VDSO_CALL : RECORD_SYSCALL,
                                    .syscall = {rax, registers->flags}});
     guest_enter_kernel(length);

@@ -17,7 +17,3 @@ struct startup {
 /* Maps the program, its loader, the vDSO and the stack, sets up brk, builds the arguments and the
  * auxiliary vector, and sets rip and rsp. Gives the blob of the program's file, or 0. */
 struct error *startup_load(const struct startup *startup, uint32_t *blob);
-
-/* Whether the address is in the guest's vDSO, each of whose functions makes a plain `syscall`
- * that the recorder serves without entering the kernel. */
-bool startup_in_vdso(uint64_t address);

@@ -11,7 +11,6 @@
 #include "bbcount/replay/aliases.h"
 #include "support/memory.h"
 
-#define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define COPY_BYTES (256UL << 10)
 
 /* Pages that still hold exactly what their blob does. A loader maps a whole library and then its

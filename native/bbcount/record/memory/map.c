@@ -18,7 +18,6 @@
 #include "bbcount/record/memory/objects.h"
 #include "bbcount/record/memory/placement.h"
 
-#define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define PROT_SEMAPHORE 0x8
 #define MAP_AT_ADDRESS (MAP_FIXED | MAP_FIXED_NOREPLACE)
 #define ZERO_DEVICE makedev(1, 5)

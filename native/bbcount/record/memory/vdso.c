@@ -11,7 +11,6 @@
 #include "bbcount/record/journal.h"
 #include "bbcount/record/memory/effects.h"
 #include "bbcount/record/memory/placement.h"
-#include "bbcount/record/startup.h"
 #include "support/memory.h"
 
 extern const char vdso_image[], vdso_image_end[];
@@ -65,7 +64,7 @@ int64_t vdso_map(void)
     return (int64_t)start;
 }
 
-bool startup_in_vdso(uint64_t address)
+bool vdso_contains(uint64_t address)
 {
     return address - vdso_start < vdso_size();
 }

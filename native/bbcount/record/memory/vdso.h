@@ -1,7 +1,12 @@
 /* Gives the guest the vDSO that is built from bbcount/vdso/. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Returns its address, or a negative error number. */
 int64_t vdso_map(void);
+
+/* Whether the address is in the guest's vDSO, each of whose functions makes a plain `syscall`
+ * that the recorder serves without entering the kernel. */
+bool vdso_contains(uint64_t address);
