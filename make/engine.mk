@@ -13,7 +13,7 @@ LIGHT_SOURCES := native/support/map.c $(addprefix native/bbcount/, \
 		outline.c planning.c transfers.c translation.c watch.c))
 $(call object_of,$(LIGHT_SOURCES)): make/engine.mk
 $(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector \
-	-fno-tree-loop-distribute-patterns -fno-lto
+	$(if $(findstring clang,$(CC)),-fno-builtin,-fno-tree-loop-distribute-patterns) -fno-lto
 
 # Every system call clears a few small structures. Tuned generically, gcc does so with `rep stos`,
 # which takes longer to start than plain stores take to finish. No newer instruction is used.

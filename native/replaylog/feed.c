@@ -234,7 +234,7 @@ void feed_write_shared_file(struct feed *feed, uint64_t device, uint64_t inode)
 
 int feed_take_snapshot(struct feed *feed, uint32_t program)
 {
-    struct request request = {.kind = REQUEST_TAKE_SNAPSHOT, .snapshot = {program}};
+    struct request request = {.kind = REQUEST_TAKE_SNAPSHOT, .snapshot = {.program = program}};
     struct reply reply;
     int fd = -1;
     if (feed->ring)
