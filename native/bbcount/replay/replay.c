@@ -19,6 +19,9 @@
 /* Between two questions to should_stop. An event counts as this many blocks. */
 #define BLOCKS_BETWEEN_POLLS (1 << 21)
 #define BLOCKS_PER_EVENT 256
+/* The guest stops by itself for a system call or an input. A limit right there would only make the
+ * last blocks before it run one by one, so it is set this much later. */
+#define BLOCKS_PAST_OWN_STOP 4096
 
 static struct {
     struct log *log;
@@ -172,7 +175,7 @@ static struct error *run_towards(uint64_t time, bool one_instruction, struct run
     if (event && (record_place(event->kind) == BEFORE_BLOCK || event->kind == RECORD_FAULT))
         time = MIN(time, event->time);
     else if (event)
-        time = MIN(time, event->time + 1);
+        time = MIN(time, event->time + BLOCKS_PAST_OWN_STOP);
     if (one_instruction || time <= guest_time())
         *result = run_one_instruction();
     else
