@@ -28,11 +28,12 @@ static void start_empty(void)
 struct error *cache_create(void)
 {
     size_t size = ENGINE_WINDOW_END - ENGINE_WINDOW_START;
-    if (mmap(MACHINE, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != MACHINE)
+    void *window = (void *)ENGINE_WINDOW_START;
+    if (mmap(window, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != window)
         return error_from_errno("cannot map the code cache");
     /* Clearing huge pages for the rest would take longer than many a program runs. */
-    madvise(MACHINE, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    madvise(window, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     madvise((void *)HOT_CODE_START, CODE_END - HOT_CODE_START, MADV_HUGEPAGE);
     MACHINE->leave = machine_leave;
     MACHINE->miss = machine_miss;

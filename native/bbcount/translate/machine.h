@@ -5,15 +5,19 @@
 
 #include "bbcount/guest/layout.h"
 
-#define MACHINE_SPILLS (ENGINE_WINDOW_START + 0x40)
-#define MACHINE_EXIT (ENGINE_WINDOW_START + 0xc0)
-#define MACHINE_TARGET (ENGINE_WINDOW_START + 0xc8)
-#define MACHINE_ENGINE_STACK (ENGINE_WINDOW_START + 0xd0)
-#define MACHINE_REGISTERS (ENGINE_WINDOW_START + 0xd8)
+/* AMD's data caches cannot hold two lines whose addresses have the same hash of bits 12 to 27. A
+ * round address has the hash of the top of the guest's stack, which slows some programs fivefold.
+ */
+#define MACHINE_START (ENGINE_WINDOW_START + 0xb5000)
+#define MACHINE_SPILLS (MACHINE_START + 0x40)
+#define MACHINE_EXIT (MACHINE_START + 0xc0)
+#define MACHINE_TARGET (MACHINE_START + 0xc8)
+#define MACHINE_ENGINE_STACK (MACHINE_START + 0xd0)
+#define MACHINE_REGISTERS (MACHINE_START + 0xd8)
 
 /* For each sum of a target's low 16 bits and a debt, the first fragment that an indirect branch
  * tries. */
-#define BRANCH_TABLE (ENGINE_WINDOW_START + 0x1000)
+#define BRANCH_TABLE ENGINE_WINDOW_START
 #define BRANCH_TABLE_ENTRIES 0x10010
 
 /* One stub for each exit, through which translated code returns to the dispatcher. */
@@ -73,14 +77,13 @@ struct machine {
     void (*leave)(void), (*miss)(void);
 };
 
-#define MACHINE ((struct machine *)ENGINE_WINDOW_START)
+#define MACHINE ((struct machine *)MACHINE_START)
 
-_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, spills) == MACHINE_SPILLS, "");
-_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, exit) == MACHINE_EXIT, "");
-_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, target) == MACHINE_TARGET, "");
-_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, engine_stack) == MACHINE_ENGINE_STACK,
-               "");
-_Static_assert(ENGINE_WINDOW_START + offsetof(struct machine, registers) == MACHINE_REGISTERS, "");
+_Static_assert(MACHINE_START + offsetof(struct machine, spills) == MACHINE_SPILLS, "");
+_Static_assert(MACHINE_START + offsetof(struct machine, exit) == MACHINE_EXIT, "");
+_Static_assert(MACHINE_START + offsetof(struct machine, target) == MACHINE_TARGET, "");
+_Static_assert(MACHINE_START + offsetof(struct machine, engine_stack) == MACHINE_ENGINE_STACK, "");
+_Static_assert(MACHINE_START + offsetof(struct machine, registers) == MACHINE_REGISTERS, "");
 
 /* Runs translated code on the integer registers and flags in MACHINE->registers, until an exit. */
 void machine_enter(uint64_t code);
