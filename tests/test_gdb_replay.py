@@ -307,6 +307,7 @@ def test_a_divergence_is_named_and_never_shown(recorded, tmp_path):
         *("continue", "ugo time 5000", "info time"),
     )
     assert all("diverged" in text for text in (jumped, continued, sampled))
+    assert all("likely cause: writable shared" in text for text in (jumped, continued, sampled))
     assert "while (!*flag)" in continued
     assert (time_in(after), time_in(earlier)) == ("1,000", "5,000")
     assert (tmp_path / "stacks.partial").read_text() and not (tmp_path / "stacks").exists()

@@ -64,7 +64,6 @@ def test_each_process_is_visited_once_and_run_at_most_twice(processes, unwanted,
         log=world,
         processes=processes,
         process=lambda id: processes[id - 1],
-        likely_causes=lambda process: [],
     )
     wanted = [process for process in processes if process.id not in unwanted]
     visited, fractions = [], []

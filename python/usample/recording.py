@@ -73,7 +73,6 @@ class Recording:
             self.mapped_files_stored_bytes,
         ) = self.log.summary()
         self.processes = [Process(*fields) for fields in self.log.processes()]
-        self._warnings = self.log.warnings()
 
     def fileno(self) -> int:
         """The file's descriptor. Read it with pread."""
@@ -85,13 +84,8 @@ class Recording:
         several = len(self.processes) > 1
         return [
             f"process {process}: {text}" if process and several else text
-            for process, text in self._warnings
+            for process, text in self.log.warnings()
         ]
-
-    def likely_causes(self, process: Process) -> list[str]:
-        """The distinct warnings that may explain a divergence, those of the process first."""
-        ranked = sorted(self._warnings, key=lambda warning: warning[0] != process.id)
-        return list(dict.fromkeys(text for _, text in ranked))
 
     def notes(self) -> list[str]:
         """What the user should know about any result from this recording."""

@@ -22,8 +22,6 @@ OnTime = Callable[[int], None]
 # Does the work for one process, whose replay is at time 1. Several may run at once.
 Visitor = Callable[[Process, _native.Replay, OnTime], None]
 
-_MAX_CAUSES = 3
-
 
 class _Scout(NamedTuple):
     process: Process
@@ -150,18 +148,6 @@ class _Walk:
         self._arrive(child, replay)
 
 
-def _explain(recording: Recording, process: Process, message: str) -> str:
-    """Adds the process's name, if there are several, and the likely causes."""
-    if len(recording.processes) > 1:
-        message = f"{process.name}: {message}"
-    causes = recording.likely_causes(process)
-    if causes:
-        message += f"; likely cause: {'; or '.join(causes[:_MAX_CAUSES])}"
-    if len(causes) > _MAX_CAUSES:
-        message += "; or another warning that `usample info` lists"
-    return message
-
-
 def walk(
     recording: Recording,
     ends: Sequence[tuple[Process, int]],
@@ -180,7 +166,9 @@ def walk(
     if not work.divergences:
         return None
     first = min(work.divergences)
-    message = _explain(recording, recording.process(first), work.divergences[first])
+    message = work.divergences[first]
+    if len(recording.processes) > 1:
+        message = f"{recording.process(first).name}: {message}"
     if len(work.divergences) > 1:
         message += f"; {len(work.divergences):,} processes diverged in all"
     return Divergence(message)

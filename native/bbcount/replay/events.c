@@ -12,6 +12,7 @@
 #include "bbcount/guest/processor.h"
 #include "bbcount/guest/vectors.h"
 #include "bbcount/kernel/table.h"
+#include "bbcount/replay/causes.h"
 #include "bbcount/replay/contexts.h"
 #include "bbcount/replay/mappings.h"
 #include "bbcount/translate/run.h"
@@ -100,11 +101,12 @@ static struct error *diverged_at(const struct record *event, uint64_t number, co
     AUTO_FREE char *now = with_commas(MIN(guest_time(), event->time));
     AUTO_FREE char *ordinal = with_commas(number);
     AUTO_FREE char *due = with_commas(event->time);
+    AUTO_FREE char *causes = causes_describe(log_contents(events.log), events.process->id);
     return error_of_kind(ERROR_DIVERGED,
                          "the replay of process %" PRIu32 " diverged at time %s, at event %s "
-                         "(%s at time %s): %s%s%s",
+                         "(%s at time %s): %s%s%s%s",
                          events.process->id, now, ordinal, what, due, how, difference ? "; " : "",
-                         difference ? difference : "");
+                         difference ? difference : "", causes);
 }
 
 struct error *events_diverged(const char *format, ...)
@@ -117,10 +119,11 @@ struct error *events_diverged(const char *format, ...)
     if (!events.ended)
         return diverged_at(&events.next, events.number + 1, how);
     AUTO_FREE char *now = with_commas(guest_time());
+    AUTO_FREE char *causes = causes_describe(log_contents(events.log), events.process->id);
     return error_of_kind(ERROR_DIVERGED,
                          "the replay of process %" PRIu32
-                         " diverged at time %s, after its last event: %s",
-                         events.process->id, now, how);
+                         " diverged at time %s, after its last event: %s%s",
+                         events.process->id, now, how, causes);
 }
 
 static struct error *damaged(const struct record *record)

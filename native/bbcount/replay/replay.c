@@ -7,6 +7,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
+#include "bbcount/kernel/table.h"
 #include "bbcount/replay/contexts.h"
 #include "bbcount/replay/events.h"
 #include "bbcount/replay/mappings.h"
@@ -127,6 +128,13 @@ static struct error *unexpected_fault(const struct fault *fault)
     return events_diverged("the program got signal %d at 0x%" PRIx64, fault->signal, pc);
 }
 
+static struct error *unexpected_call(uint64_t number)
+{
+    if (syscall_name(number))
+        return events_diverged("the program called %s", syscall_name(number));
+    return events_diverged("the program made system call %" PRIu64, number);
+}
+
 /* Checks that the guest stopped for the next event, if it stopped for any. */
 static struct error *check_stop(const struct run_result *result)
 {
@@ -135,7 +143,7 @@ static struct error *check_stop(const struct run_result *result)
         if ((is_due(RECORD_SYSCALL) || is_due(RECORD_VDSO_CALL)) &&
             events_next()->syscall.number == guest.cpu->registers.rax)
             return NULL;
-        return events_diverged("the program made system call %" PRIu64, guest.cpu->registers.rax);
+        return unexpected_call(guest.cpu->registers.rax);
     case RUN_INPUT:
         if (is_due(RECORD_INSTRUCTION))
             return NULL;
@@ -324,6 +332,10 @@ static struct error *enter_child(uint32_t process)
 static struct error *note_failure(struct error *error)
 {
     replay.failed |= error && error->kind == ERROR_DIVERGED;
+    /* The guest may have overrun the event that it missed, through times that never were. */
+    const struct record *missed = error && error->kind == ERROR_DIVERGED ? events_next() : NULL;
+    if (missed && missed->time < guest_time() && !replay.last_position.time)
+        replay.last_position = (struct position){missed->time + 1, 0};
     return error;
 }
 
