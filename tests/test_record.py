@@ -42,10 +42,24 @@ def test_help():
 
 @pytest.mark.parametrize(
     "words, cause",
-    [([], "needs a program"), (["--nope", "true"], "--nope"), (["-o"], "-o needs")],
+    [
+        ([], "needs a program"),
+        (["--nope", "true"], "--nope"),
+        (["-o"], "-o needs"),
+        (["-o", "-", "true"], "standard output"),
+    ],
 )
 def test_a_wrong_call_exits_125(words, cause):
     assert_refused(harness.usample("record", *words, check=False), 125, cause)
+
+
+@pytest.mark.parametrize("command", ['exec "$0"', '"$0"; true', '("$0"); true'])
+def test_a_descendant_that_runs_unrecorded_gets_one_warning(tmp_path, command):
+    program, recording = tmp_path / "program", tmp_path / "run.urec"
+    script(program, foreign_elf(1, 3)).chmod(0o755)
+    harness.record(recording, "bash", "-c", command, program, check=False)
+    (warning,) = harness.info(recording)["warnings"]
+    assert "32-bit" in warning
 
 
 def test_options_end_at_the_program(tmp_path):

@@ -37,6 +37,10 @@ void feed_append(struct feed *feed, const struct record *record);
 /* Says that what has been appended is enough to replay to the start of block `blocks`. */
 void feed_set_blocks(struct feed *feed, uint64_t blocks);
 void feed_set_threads(struct feed *feed, uint32_t threads);
+/* The code of ENDING_EXECUTED if a warning has said why the new program is not recorded. It is for
+ * the supervisor only, and does not reach the file. */
+#define FEED_LEAVES_WITH_WARNING 1
+
 /* How the process ends if its socket closes now. It begins as ENDING_KILLED. */
 void feed_set_ending(struct feed *feed, enum process_ending ending, int32_t code);
 

@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -64,6 +65,8 @@ static struct error *parse(char **words, struct launch *launch)
             return error_new("record has no option %s; see `usample record --help`", words[word]);
         if (option == ':' || (option == 'o' && !*optarg))
             return error_new("%s needs the name of a file", words[word]);
+        if (option == 'o' && strcmp(optarg, "-") == 0)
+            return error_new("the standard output is the program's; give -o the name of a file");
         if (option == 'o')
             launch->output_path = optarg;
         else if (option == 'h')

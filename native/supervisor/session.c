@@ -123,6 +123,8 @@ static void close_stream(struct session *session, struct session_process *proces
         logged->ending_code = 0;
         session->has_gaps = true;
     }
+    if (logged->ending == ENDING_EXECUTED)
+        process->left_with_warning = TAKE(logged->ending_code, 0) == FEED_LEAVES_WITH_WARNING;
     logged->perf_map_blob =
         files_store_perf_map(&session->files, logged, process->user, process->began_at);
     log_writer_end_process(session->writer, logged);
@@ -169,7 +171,8 @@ enum session_result session_finish(struct session *session)
     }
     ARRAY_FOR_EACH(entry, &session->processes) {
         const struct session_process *process = *entry;
-        if (process->logged.ending == ENDING_EXECUTED && !process->has_successor)
+        if (process->logged.ending == ENDING_EXECUTED && !process->has_successor &&
+            !process->left_with_warning)
             notes_warn(&session->notes, process->logged.id,
                        "%s executed a program that is not in the recording", process->name);
     }

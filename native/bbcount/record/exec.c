@@ -69,12 +69,12 @@ static char *filename_of(int directory, const char *path)
     return format_text("/dev/fd/%d%s%s", directory, path[0] ? "/" : "", path);
 }
 
-static int64_t replace_process(const struct syscall *call, uint64_t signal_mask)
+static int64_t replace_process(const struct syscall *call, uint64_t signal_mask, int32_t code)
 {
     struct thread *thread = running;
     bool own_group = threads_in_own_group();
     signals_before_exec();
-    threads_end_group(ENDING_EXECUTED, 0);
+    threads_end_group(ENDING_EXECUTED, code);
     KERNEL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&signal_mask, 0, sizeof(signal_mask));
     int64_t failure = kernel_call(call);
     if (own_group)
@@ -92,7 +92,7 @@ static int64_t execute_unrecorded(const struct exec_request *request,
     struct syscall call = {SYS_execveat,
                            {request->directory, request->path, request->arguments,
                             request->environment, request->flags}};
-    return replace_process(&call, running->signals.mask);
+    return replace_process(&call, running->signals.mask, FEED_LEAVES_WITH_WARNING);
 }
 
 /* Frees what it can beforehand: after vfork, memory outlives a successful call. */
@@ -129,7 +129,7 @@ static int64_t execute_engine(const struct exec_request *request, const char *pa
     struct syscall call = {SYS_execve,
                            {(uint64_t)ENGINE_PATH, (uint64_t)thread->exec_arguments,
                             (uint64_t)thread->exec_environment}};
-    int64_t result = replace_process(&call, ~0UL);
+    int64_t result = replace_process(&call, ~0UL, 0);
     if (result != -ENOENT)
         return result;
     strcpy(executable->path, path);
