@@ -228,7 +228,7 @@ def test_usample_refuses_in_one_line(squares, tmp_path):
     calls += [f"1 5 1 {name}" for name in (tmp_path / "no" / "file", tmp_path, squares, "x.svg")]
     errors = in_recording(squares, "usample 1 5", *(f"usample {call}" for call in calls))
     assert all(is_one_line(text) and "Wrote" not in text for text in errors), errors
-    assert "flamegraph.pl" in errors[-1]
+    assert "INTERVAL" in errors[2] and "flamegraph.pl" in errors[-1]
     assert kept.read_text() == "as it was"
 
 

@@ -43,7 +43,7 @@ def load(path: str, process: str | None = None) -> None:
     from `info processes`; without it, the process with most blocks is loaded.
     `kill` unloads the recording.
     """
-    number = None if process is None else parse_number(process, minimum=1)
+    number = None if process is None else parse_number(process, minimum=1, name="PROCESS")
     load_and_show(open_recording(path), number)
 
 
@@ -53,7 +53,7 @@ def switch_process(process: str) -> None:
 
     PROCESS is a number from `info processes`.
     """
-    load_and_show(loaded.require().recording, parse_number(process, minimum=1))
+    load_and_show(loaded.require().recording, parse_number(process, minimum=1, name="PROCESS"))
 
 
 @command("usave", Argument("FILE", is_file=True))

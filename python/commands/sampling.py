@@ -6,9 +6,8 @@ import os
 
 import gdb
 
-import usample
 from usample.output import OutputFile, Progress, printable
-from usample.sampling import Profile, sample
+from usample.sampling import Profile, refuse_picture_name, sample
 from usample.times import parse_number, parse_time
 
 from .declaration import Argument, command, note
@@ -37,7 +36,7 @@ def _take_samples(session: Session, start: str, end: str, interval: str) -> Prof
             process=session.process.id,
             start=parse_time(start, session.process.blocks),
             end=parse_time(end, session.process.blocks),
-            interval=parse_number(interval, minimum=1),
+            interval=parse_number(interval, minimum=1, name="INTERVAL"),
             past_main=bool(gdb.parameter("backtrace past-main")),
             progress=progress,
         )
@@ -67,11 +66,7 @@ def sample_stacks(start: str, end: str, interval: str, path: str | None = None) 
     `set backtrace past-main` is on. The current time does not change.
     """
     session = loaded.require()
-    if path and path.lower().endswith(".svg"):
-        raise usample.Error(
-            "usample writes folded stacks, not SVG: "
-            "give FILE another name, then run `flamegraph.pl FILE > graph.svg`"
-        )
+    refuse_picture_name(path)
     if path is None:
         profile = _take_samples(session, start, end, interval)
         gdb.write(profile.folded())

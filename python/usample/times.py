@@ -49,11 +49,12 @@ def _read_block(word: str, blocks: int) -> int | None:
     return max(1, blocks * int(whole + decimals) // int("100" + "0" * len(decimals)))
 
 
-def parse_number(text: str, minimum: int = 0) -> int:
-    """A whole number, which may have commas or underscores."""
+def parse_number(text: str, minimum: int = 0, name: str = "") -> int:
+    """A whole number, which may have commas or underscores. Errors call it `name`."""
     number = _read_number(text.strip())
     if number is None or number < minimum:
-        raise UsageError(f"expected a whole number of at least {minimum}, not {text!r}")
+        demand = f"{name} must be" if name else "expected"
+        raise UsageError(f"{demand} a whole number of at least {minimum}, not {text!r}")
     if number > MAX_NUMBER:
         raise UsageError(f"{text!r} is too large; the limit is {MAX_NUMBER:,}")
     return number

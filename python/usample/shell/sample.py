@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from usample.output import Progress
 from usample.recording import Recording
-from usample.sampling import DEFAULT_SAMPLES, sample
+from usample.sampling import DEFAULT_SAMPLES, refuse_picture_name, sample
 from usample.shell.options import (
     add_common,
     add_jobs,
@@ -47,6 +47,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    refuse_picture_name(options.output)
     recording = Recording(options.file, ":".join([*options.debug_dir, "/usr/lib/debug"]))
     start, end = chosen_range(recording, options)
     with chosen_output(recording, options) as output:
