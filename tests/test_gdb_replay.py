@@ -40,6 +40,7 @@ def test_the_end_of_a_crash_shows_every_kind_of_register(recorded):
     assert values(printed) == list(expected.values())
     assert re.fullmatch("2:0x[0-9a-f]+", time_in(printed[-6])) and printed[-6] == printed[-3]
     assert "SIGSEGV" in printed[-4]
+    assert in_recording(recording, "ugo time END", "info time")[-1] == printed[-6]
     assert all(NO_HISTORY in printed[index] for index in (-4, -2, -1))
 
 

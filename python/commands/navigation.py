@@ -60,7 +60,7 @@ def go_to_time(word: str) -> None:
     +N and -N move by N blocks. Breakpoints on the way are ignored.
     """
     session = loaded.require()
-    _go_and_show(session, None if word == "end" else _destination(session, word))
+    _go_and_show(session, None if word.lower() == "end" else _destination(session, word))
 
 
 @command("ugo start")
