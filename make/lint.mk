@@ -11,6 +11,7 @@ GUEST_TIDY_FLAGS := -Wall -D_GNU_SOURCE -Itests/guests -Itests/programs \
 	'-D__builtin_cpu_supports(feature)=1'
 $(BUILD)/tidy/tests/guests/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 $(BUILD)/tidy/tests/programs/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
+$(BUILD)/tidy/tests/fixtures/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 $(BUILD)/tidy/tests/stepper/programs/%: TIDY_FLAGS = $(GUEST_TIDY_FLAGS)
 
 .PHONY: format lint lint-format lint-tidy lint-python compile_commands.json

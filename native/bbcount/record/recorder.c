@@ -88,8 +88,8 @@ void recorder_run(void)
             break;
         case RUN_FAULT:
             if (result.fault.unsupported)
-                journal_warn("the program tried %s, and was given SIGSEGV",
-                             result.fault.unsupported);
+                journal_warn("the program tried %s, and was given SIG%s", result.fault.unsupported,
+                             result.fault.signal == SIGILL ? "ILL" : "SEGV");
             signals_deliver_fault(&result.fault, result.length);
             break;
         default:

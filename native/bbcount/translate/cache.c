@@ -1,5 +1,6 @@
 #include "bbcount/translate/cache.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -31,7 +32,9 @@ struct error *cache_create(void)
     void *window = (void *)ENGINE_WINDOW_START;
     if (mmap(window, size, PROT_READ | PROT_WRITE | PROT_EXEC,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != window)
-        return error_from_errno("cannot map the code cache");
+        return errno == EEXIST
+                   ? error_new("usample cannot run inside a program that it is recording")
+                   : error_from_errno("cannot map the code cache");
     /* Clearing huge pages for the rest would take longer than many a program runs. */
     madvise(window, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     madvise((void *)HOT_CODE_START, CODE_END - HOT_CODE_START, MADV_HUGEPAGE);

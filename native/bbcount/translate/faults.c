@@ -2,8 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "bbcount/guest/layout.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/translate/instruction.h"
+
+#define VSYSCALL_PAGE 0xffffffffff600000UL
 
 /* The bits of a page fault's error code. */
 enum {
@@ -48,12 +51,25 @@ struct fault fault_of_access(uint64_t address, size_t size, bool writing)
     return page_fault(address, needed, writing ? PAGE_WRITE : 0);
 }
 
+/* The first bytes of REX2, EVEX and three-byte VEX, in which new extensions are encoded. */
+static bool may_be_newer(const struct fetch *fetch)
+{
+    return fetch->bytes[0] == 0xd5 || fetch->bytes[0] == 0x62 || fetch->bytes[0] == 0xc4;
+}
+
 struct fault fault_of_fetch(uint64_t pc)
 {
     struct fetch fetch;
     struct instruction instruction;
     instruction_fetch(pc, &fetch);
-    if (instruction_decode(&fetch, pc, &instruction) == DECODING_INVALID)
-        return fault_of_opcode(pc);
-    return page_fault(pc + fetch.size, PROT_EXEC, PAGE_FETCH);
+    if (instruction_decode(&fetch, pc, &instruction) == DECODING_INVALID) {
+        struct fault fault = fault_of_opcode(pc);
+        if (may_be_newer(&fetch))
+            fault.unsupported = "an instruction that usample does not know (from -march=native?)";
+        return fault;
+    }
+    struct fault fault = page_fault(pc + fetch.size, PROT_EXEC, PAGE_FETCH);
+    if (PAGE_DOWN(pc) == VSYSCALL_PAGE)
+        fault.unsupported = "a call into the obsolete vsyscall page";
+    return fault;
 }
