@@ -204,6 +204,9 @@ void feed_set_threads(struct feed *feed, uint32_t threads)
 
 void feed_set_ending(struct feed *feed, enum process_ending ending, int32_t code)
 {
+    /* The supervisor must hear of changes to those files while they are still mapped. */
+    if (feed->shares_files)
+        ask(feed, (struct request){.kind = REQUEST_DRAIN}, -1);
     if (!feed->ring)
         return;
     /* SIGKILL between two stores must not pair an ending with the code of another. */
@@ -221,6 +224,7 @@ struct feed_blob feed_store_file(struct feed *feed, int fd, uint64_t offset, uin
 
 void feed_share_file(struct feed *feed, int fd, bool writable)
 {
+    feed->shares_files = true;
     /* It waits, as the supervisor's copy of the descriptor would keep the guest's flock alive. */
     ask(feed, (struct request){.kind = REQUEST_SHARE, .share = {writable}}, fd);
 }

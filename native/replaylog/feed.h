@@ -21,6 +21,7 @@ struct feed {
     uint64_t capacity, head;
     uint64_t limit; /* How far `head` may go before another look at the ring. */
     uint32_t serial;
+    bool shares_files;
 };
 
 /* A new close-on-exec socket, for a process that is about to begin; -1 if there is none to be had.

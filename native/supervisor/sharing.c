@@ -1,6 +1,7 @@
 #include "supervisor/sharing.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
@@ -40,22 +41,12 @@ static bool is_still_mapped(const struct shared_file *file)
 {
     AUTO_MAPS struct maps maps;
     if (!maps_open(file->pid, &maps))
-        return true;
+        return errno != ENOENT && errno != ESRCH;
     for (struct shared_mapping mapping; maps_next_shared(&maps, &mapping);) {
         if (is_mapping_of(&mapping, file))
             return true;
     }
     return false;
-}
-
-/* Changes and ends are heard of in the order in which they happen, so a process that is gone by
- * now was still running at the change. */
-static bool was_just_mapped(const struct shared_file *file)
-{
-    if (is_still_mapped(file))
-        return true;
-    AUTO_MAPS struct maps maps;
-    return !maps_open(file->pid, &maps) || getc(maps.file) == EOF;
 }
 
 static void warn(struct sharing *sharing, struct shared_file *file, const char *other)
@@ -81,7 +72,7 @@ void sharing_read_changes(struct sharing *sharing)
                 continue;
             file->watch = 0;
             if (event.mask & IN_MODIFY && !file->has_own_writes && !file->was_changed)
-                file->was_changed = was_just_mapped(file);
+                file->was_changed = is_still_mapped(file);
         }
     }
 }

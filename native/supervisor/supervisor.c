@@ -117,6 +117,7 @@ static void serve_recorded(struct session *session, struct session_process *proc
 {
     if (request->kind == REQUEST_DRAIN) {
         session_drain(session, process);
+        sharing_read_changes(&session->sharing);
     } else if (request->kind == REQUEST_WARN) {
         notes_warn(&session->notes, process->logged.id, "%s", text);
     } else if (request->kind == REQUEST_ABANDON) {
