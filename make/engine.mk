@@ -30,9 +30,10 @@ LIGHT_SOURCES := native/support/intervals.c native/support/map.c \
 	$(filter-out %/prepare.c %/table.c,$(wildcard native/bbcount/definedness/*.c)) \
 	$(addprefix native/bbcount/, guest/absent.c guest/hash.c guest/memory.c guest/space.c \
 	guest/shadow.c replay/replay.c replay/stack_room.c \
-	$(addprefix record/,calls/quick_calls.c memory/barriers.c memory/lazy.c signals/catcher.c \
+	$(addprefix record/,memory/barriers.c memory/lazy.c signals/catcher.c \
+		$(addprefix calls/,descriptor_calls.c lending.c procfs.c procfs_paths.c quick_calls.c) \
 		seccomp/bpf_run.c seccomp/judging.c threads/robust.c \
-		$(addprefix core/,host_clock.c journal.c notice.c thread.c ticks.c)) \
+		$(addprefix core/,descriptors.c host_clock.c journal.c notice.c thread.c ticks.c)) \
 	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
 		outline.c pairs.c planning.c stack_loads.c transfers.c translation.c watch.c \
 		sites/translation.c sites/visits.c \

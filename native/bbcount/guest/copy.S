@@ -29,6 +29,18 @@ function guest_copy_words
     jb 1b
     succeed
 
+function guest_string_size
+    xor eax, eax
+1:
+    inc rax
+    cmp byte ptr [rdi + rax - 1], 0
+    je 2f
+    cmp rax, rsi
+    jb 1b
+    xor eax, eax
+2:
+    ret
+
 .macro move_if size, register
     cmp edx, \size
     jne 1f

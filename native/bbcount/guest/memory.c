@@ -10,6 +10,8 @@
 #include "bbcount/guest/shadow.h"
 #include "bbcount/guest/space.h"
 
+#define USUAL_STRING_BYTES 128
+
 static void (*change_observer)(uint64_t start, uint64_t end);
 
 void guest_observe_changes(void (*observer)(uint64_t start, uint64_t end))
@@ -130,6 +132,7 @@ long guest_read_string(uint64_t address, char *buffer, size_t capacity)
 {
     for (size_t done = 0; done < capacity;) {
         size_t piece = MIN(capacity - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        piece = MIN(piece, done + USUAL_STRING_BYTES);
         if (!guest_read(address + done, buffer + done, piece))
             return -EFAULT;
         const char *end = memchr(buffer + done, '\0', piece);

@@ -110,19 +110,6 @@ unsigned syscall_message_flags(const struct syscall *call, const struct syscall_
     return 0;
 }
 
-uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row, unsigned index)
-{
-    uint64_t value = call->arguments[index];
-    switch (row->arguments[index].kind) {
-    case ARGUMENT_INT:
-        return (int32_t)value < 0 ? 0 : (uint32_t)value;
-    case ARGUMENT_UNSIGNED:
-        return (uint32_t)value;
-    default:
-        return value;
-    }
-}
-
 const struct syscall_row *request_find(const struct request_row *rows, size_t count,
                                        uint32_t request, const struct syscall_row *unknown)
 {

@@ -103,4 +103,15 @@ unsigned syscall_pointer_arguments(uint64_t number);
 /* The call's MSG_ flags, or 0. */
 unsigned syscall_message_flags(const struct syscall *call, const struct syscall_row *row);
 /* The argument as a count of items: as wide as the kernel takes it, and 0 if negative. */
-uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row, unsigned index);
+static inline uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row, unsigned index)
+{
+    uint64_t value = call->arguments[index];
+    switch (row->arguments[index].kind) {
+    case ARGUMENT_INT:
+        return (int32_t)value < 0 ? 0 : (uint32_t)value;
+    case ARGUMENT_UNSIGNED:
+        return (uint32_t)value;
+    default:
+        return value;
+    }
+}

@@ -276,7 +276,9 @@ struct error *recorder_prepare(unsigned options, const struct log_process *proce
     debug_configure(environment);
     TRY(run_prepare());
     run_serve_calls(quick_call_record);
-    if (!(options & OPTION_CHAOS)) {
+    if (options & OPTION_CHAOS) {
+        quick_calls_suspend(); /* Any call may be followed by a hold. */
+    } else {
         translation_offer_spin_hints();
         carrying_enable();
     }

@@ -32,6 +32,9 @@ extern call_family seccomp_calls;
  * NULL. */
 const struct syscall_row *call_plain_row(uint64_t number);
 
+/* Light. For a call of `descriptor_calls`: false if its handler would only go by the table. */
+bool descriptor_call_needs_handler(const struct syscall *call);
+
 /* Gives the call to its handler or, if it has none, to call_by_table. */
 int64_t call_record(const struct syscall *call);
 

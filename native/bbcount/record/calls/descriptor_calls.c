@@ -169,6 +169,15 @@ static int64_t handle_poll(const struct syscall *call)
     return result;
 }
 
+bool descriptor_call_needs_handler(const struct syscall *call)
+{
+    if (call->number == __NR_close)
+        return others_may_run() || !descriptors_is_blank((int)call->arguments[0]);
+    int request = (int)call->arguments[1];
+    return call->number != __NR_fcntl || request == F_DUPFD || request == F_DUPFD_CLOEXEC ||
+           request == F_SETLEASE || (request == F_SETFL && call->arguments[2] & O_DIRECT);
+}
+
 call_family descriptor_calls = {
     [__NR_close] = handle_close,   [__NR_close_range] = handle_close_range,
     [__NR_dup] = handle_dup,       [__NR_dup2] = handle_dup2,

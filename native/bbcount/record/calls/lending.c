@@ -59,6 +59,19 @@ static void lend_pointed_to(uint64_t address, uint64_t size)
             lazy_lend(words[index], LONGEST_POINTED_TO);
 }
 
+bool lending_is_needless(uint64_t address, uint64_t size)
+{
+    uint64_t words[WORDS_THAT_MAY_POINT];
+    size_t count = size / sizeof(*words);
+    if (size > sizeof(words) || shadows_are_used() || lazy_overlaps(address, size) ||
+        !guest_read_known(address, words, count * sizeof(*words)))
+        return false;
+    for (size_t index = 0; index < count; index++)
+        if (lazy_overlaps(words[index], 1))
+            return false;
+    return true;
+}
+
 /* The row does not say how much is used there, unless a size follows. */
 static void offer_address(const struct syscall *call, const struct syscall_row *row, unsigned index,
                           offering *offer)

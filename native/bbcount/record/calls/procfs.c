@@ -1,6 +1,5 @@
 /* The calls that take a path into /proc/self, or read what was opened there. */
 #include "bbcount/record/calls/procfs.h"
-#include "bbcount/guest/shadow.h"
 
 #include <asm/unistd.h>
 #include <dirent.h>
@@ -12,6 +11,7 @@
 #include <sys/uio.h>
 
 #include "bbcount/guest/memory.h"
+#include "bbcount/guest/shadow.h"
 #include "bbcount/record/calls/calls.h"
 #include "bbcount/record/calls/file_changes.h"
 #include "bbcount/record/calls/procfs_maps.h"
@@ -358,6 +358,16 @@ static int64_t handle_getdents(const struct syscall *call)
     size = drop_hidden_entry(call, size);
     /* A size of 0 would end the listing. */
     return size ? size : call_by_table(call);
+}
+
+bool procfs_call_needs_handler(const struct syscall *call)
+{
+    call_handler *handler = procfs_calls[call->number];
+    if (handler == handle_inspection || handler == handle_readlink)
+        return false;
+    bool is_at = call->number == __NR_openat;
+    return (!is_at && call->number != __NR_open) ||
+           call->arguments[1 + is_at] & (O_DIRECT | O_TRUNC);
 }
 
 call_family procfs_calls = {

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "bbcount/guest/syscall.h"
 #include "bbcount/record/calls/procfs_paths.h"
 
 /* The guest's ELF file and its absolute path, which is copied. */
@@ -18,6 +19,10 @@ char *procfs_reach_executable(const char *path, int *held);
 void procfs_set_auxv(const void *vector, size_t size);
 /* After the guest has opened a path, of which procfs_entry_at told before. */
 void procfs_note_opened(int fd, enum procfs_entry entry, unsigned stream, uint64_t flags);
+
+/* Light. For a call of `procfs_calls` whose path names no entry: false if its handler would only go
+ * by the table. */
+bool procfs_call_needs_handler(const struct syscall *call);
 
 /* Whether the guest has read only a part of a file that the engine serves. */
 bool procfs_is_half_read(void);

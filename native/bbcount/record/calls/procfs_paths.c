@@ -127,17 +127,56 @@ static bool is_range(const char *name)
            !dash[1 + strspn(dash + 1, HEX_DIGITS)];
 }
 
+static const struct {
+    const char *name;
+    enum procfs_entry entry;
+} own_entries[] = {
+    {"exe", ENTRY_EXECUTABLE}, {"maps", ENTRY_MAPS},   {"smaps", ENTRY_SMAPS},
+    {"auxv", ENTRY_AUXV},      {"mem", ENTRY_MEMORY},  {"comm", ENTRY_THREAD_NAME},
+    {"status", ENTRY_STATUS},  {"statm", ENTRY_STATM}, {"stat", ENTRY_STAT},
+    {"limits", ENTRY_LIMITS},
+};
+
+/* What follows `start` in the name, or NULL. Light code cannot call the C library. */
+static const char *after(const char *start, const char *name)
+{
+    for (; *start; start++, name++)
+        if (*start != *name)
+            return NULL;
+    return name;
+}
+
+static bool is_word(const char *word, const char *name)
+{
+    const char *rest = after(word, name);
+    return rest && !*rest;
+}
+
+static bool may_be_number_or_range(const char *name)
+{
+    const char *at = name;
+    while ((*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f') || *at == '-')
+        at++;
+    return at > name && !*at;
+}
+
+bool procfs_may_name_entry(const char *path, size_t length)
+{
+    const char *name = path + length;
+    while (name > path && name[-1] != '/')
+        name--;
+    for (size_t i = 0; i < COUNT_OF(own_entries); i++)
+        if (is_word(own_entries[i].name, name))
+            return true;
+    return is_word("stdout", name) || is_word("stderr", name) || after("perf-", name) ||
+           may_be_number_or_range(name);
+}
+
 enum procfs_entry procfs_entry_at(int directory, const char *path, unsigned *stream)
 {
-    static const struct {
-        const char *name;
-        enum procfs_entry entry;
-    } own_entries[] = {
-        {"exe", ENTRY_EXECUTABLE}, {"maps", ENTRY_MAPS},   {"smaps", ENTRY_SMAPS},
-        {"auxv", ENTRY_AUXV},      {"mem", ENTRY_MEMORY},  {"comm", ENTRY_THREAD_NAME},
-        {"status", ENTRY_STATUS},  {"statm", ENTRY_STATM}, {"stat", ENTRY_STAT},
-        {"limits", ENTRY_LIMITS},
-    };
+    *stream = 0;
+    if (!procfs_may_name_entry(path, strlen(path)))
+        return ENTRY_OTHER;
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
 

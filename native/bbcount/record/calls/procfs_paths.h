@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum procfs_entry {
     ENTRY_OTHER,
@@ -23,6 +24,8 @@ enum procfs_entry {
     ENTRY_PERF_MAP,       /* The process's perf-PID.map, in any folder. */
 };
 
+/* Light. False if the path's last word alone shows that it is ENTRY_OTHER. */
+bool procfs_may_name_entry(const char *path, size_t length);
 /* For ENTRY_STREAM it sets `*stream`. */
 enum procfs_entry procfs_entry_at(int directory, const char *path, unsigned *stream);
 

@@ -1,6 +1,7 @@
 /* Records the simplest system calls while the processor still holds the guest's state, straight
- * from the dispatcher: those with at most one short buffer, which the thread makes without giving
- * up its turn, and the vDSO's clock_gettime. The log is the same as calls.h would write. */
+ * from the dispatcher: those whose paths and buffers are in ordinary memory, which the thread makes
+ * without giving up its turn, and the vDSO's clock_gettime. The log is the same as calls.h would
+ * write. */
 #pragma once
 
 #include <stdbool.h>

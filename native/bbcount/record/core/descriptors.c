@@ -203,6 +203,13 @@ const struct descriptor *descriptors_find(int fd)
     return (unsigned)fd < selected.table->open.count ? &selected.table->open.items[fd] : &ordinary;
 }
 
+bool descriptors_is_blank(int fd)
+{
+    const struct descriptor *it = descriptors_find(fd);
+    return !it->stream && !it->is_direct && !it->memory_owner && !it->named_thread &&
+           !it->memory_table && !it->unmapped && !it->served && !it->ring;
+}
+
 struct descriptor *descriptors_edit(int fd)
 {
     ASSERT(fd >= 0);

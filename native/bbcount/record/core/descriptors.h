@@ -64,6 +64,8 @@ struct descriptor {
 };
 
 const struct descriptor *descriptors_find(int fd);
+/* Light. Whether it is all zero. */
+bool descriptors_is_blank(int fd);
 /* All from here on are ordinary. */
 int descriptors_end(void);
 /* For a descriptor that is open. The pointer lasts until the next change. */

@@ -361,9 +361,14 @@ bool call_is_cut_off(int64_t result, uint64_t began_at)
 
 int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask)
 {
-    struct thread_signals *signals = &running->signals;
     uint64_t began_at = journal_stamp();
-    int64_t result = wait_once(call);
+    return call_keep_waiting(call, signal_mask, wait_once(call), began_at);
+}
+
+int64_t call_keep_waiting(const struct syscall *call, const uint64_t *signal_mask, int64_t result,
+                          uint64_t began_at)
+{
+    struct thread_signals *signals = &running->signals;
     while ((result == -EINTR || result == RESULT_RESTART) && signals_dismiss_unseen(signal_mask)) {
         if (call_is_cut_off(result, began_at))
             return RESULT_RESTART;

@@ -12,6 +12,9 @@ bool others_may_run(void);
  * for the guest came first, or the kernel would restart the call after the guest's handler.
  * `signal_mask` is the mask that the call itself puts in force while it waits, or NULL. */
 int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask);
+/* The rest of that, after a first try that began at this stamp. */
+int64_t call_keep_waiting(const struct syscall *call, const uint64_t *signal_mask, int64_t result,
+                          uint64_t began_at);
 /* For a call with this result that nothing of the guest's has interrupted: whether notice to leave
  * has. It must then give RESULT_RESTART. */
 bool call_is_cut_off(int64_t result, uint64_t began_at);
