@@ -103,7 +103,8 @@ unsigned syscall_pointer_arguments(uint64_t number);
 /* The call's MSG_ flags, or 0. */
 unsigned syscall_message_flags(const struct syscall *call, const struct syscall_row *row);
 /* The argument as a count of items: as wide as the kernel takes it, and 0 if negative. */
-static inline uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row, unsigned index)
+static inline uint64_t syscall_count(const struct syscall *call, const struct syscall_row *row,
+                                     unsigned index)
 {
     uint64_t value = call->arguments[index];
     switch (row->arguments[index].kind) {

@@ -50,7 +50,8 @@ static struct shape shape_of(const struct syscall *call)
                           .has_path_handler = procfs_calls[call->number],
                           .has_descriptor_handler = descriptor_calls[call->number]};
     bool may_go_by_row = shape.has_path_handler || shape.has_descriptor_handler;
-    const struct syscall_row *row = may_go_by_row ? syscall_row(call) : call_plain_row(call->number);
+    const struct syscall_row *row =
+        may_go_by_row ? syscall_row(call) : call_plain_row(call->number);
     if (!row || row->traits.is_refused || row->traits.warning)
         return shape;
     shape.row = row;
