@@ -104,7 +104,8 @@ static bool follow_hint(struct thread *thread)
     }
     if (pc != thread->lap_pc || turn_blocks() > thread->lap_blocks) {
         thread->spin_blocks = hints.fruitless = 0;
-        return false;
+        /* Where it has spun before, a second lap would find nothing new. */
+        return pc == thread->lap_pc;
     }
     if (hints.fruitless < FRUITLESS_SWITCHES + threads_count()) {
         hints.fruitless++;
@@ -143,7 +144,8 @@ void slice_check(void)
     if (!others_may_run())
         return;
     bool spins = has_yielded || (has_hint ? follow_hint(running) : finds_spinning(running));
-    if (spins || has_hint)
+    /* A thread whose hints are heeded says itself when it spins. */
+    if (has_hint ? running->spin_blocks : spins)
         watchful_pauses_left = WATCHFUL_PAUSES;
     else if (watchful_pauses_left)
         watchful_pauses_left--;
