@@ -4,13 +4,13 @@
 #include <sys/param.h>
 
 #include "analyses/races/shapes.h"
+#include "analyses/variants.h"
 #include "bbcount/guest/space.h"
 #include "stacks/code/stubs.h"
 
 #define OPCODE_CALL 0xe8
 #define CALL_BYTES 5
 #define MOST_START_INSTRUCTIONS 20
-#define MOST_RESOLVER_BYTES 1024
 
 /* clang-format off */
 /* The C++ library's streams, locales, guards and exceptions. */
@@ -192,21 +192,6 @@ static void probe_once(uint64_t address, probe_handler *handler, const void *con
     probe_add(address, handler, (void *)context);
 }
 
-/* The function that chooses among them has the address of each. */
-static void probe_variants(const struct loaded_module *module, const struct symbol *resolver,
-                           probe_handler *handler, const void *context)
-{
-    size_t size = MIN(resolver->end - resolver->start, MOST_RESOLVER_BYTES);
-    const uint8_t *bytes = elf_file_bytes_at(module->file, resolver->start, &size);
-    uint64_t start = module->bias + resolver->start;
-    struct decoded decoded;
-    for (size_t done = 0; bytes && decode_at(start + done, bytes + done, size - done, &decoded);
-         done += decoded.form.length) {
-        if (decoded.form.mnemonic == ZYDIS_MNEMONIC_LEA)
-            probe_once(decoded_target(&decoded, 1), handler, context);
-    }
-}
-
 void code_probe_library(const struct loaded_module *module, const char *name,
                         probe_handler *handler, const void *context)
 {
@@ -217,10 +202,13 @@ void code_probe_library(const struct loaded_module *module, const char *name,
         if (symbol->name[0] != name[0] || strncmp(symbol->name, name, length) != 0 ||
             (symbol->name[length] && symbol->name[length] != '@'))
             continue;
-        if (symbol->is_indirect)
-            probe_variants(module, symbol, handler, context);
-        else
+        if (!symbol->is_indirect) {
             probe_once(module->bias + symbol->start, handler, context);
+            continue;
+        }
+        struct variants all = variants_of(module, symbol->start);
+        for (uint64_t start; (start = variants_next(module, &all));)
+            probe_once(module->bias + start, handler, context);
     }
 }
 

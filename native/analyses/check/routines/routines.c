@@ -2,8 +2,8 @@
 
 #include "analyses/heap/tracking/allocators.h"
 #include "analyses/validity/validity.h"
+#include "analyses/variants.h"
 #include "stacks/code/stubs.h"
-#include "stacks/code/unwind_table.h"
 
 /* The most padding between two functions of which one runs on into the other. */
 #define MOST_PADDING_BYTES 64
@@ -11,7 +11,6 @@
 /* A module with routines. */
 struct library {
     const struct loaded_module *module;
-    struct unwind_table functions;
     struct map variants; /* By linked address. */
 };
 
@@ -33,26 +32,6 @@ static struct {
     bool lack_names;
 } routines;
 
-static bool function_at(struct library *library, uint64_t address, struct interval *out)
-{
-    struct unwind_entry entry;
-    const struct symbol *symbol = symbols_at(loaded_module_symbols(library->module), address);
-    if (unwind_table_find(&library->functions, address, &entry))
-        *out = (struct interval){entry.start, entry.end};
-    else if (symbol)
-        *out = (struct interval){symbol->start, symbol->end};
-    else
-        return false;
-    return true;
-}
-
-static bool decode_next(const struct library *library, struct interval function,
-                        struct decoded *instruction)
-{
-    return instruction->next < function.end &&
-           decode_in_file(library->module->file, instruction->next, instruction);
-}
-
 static bool compares_vectors(ZydisMnemonic mnemonic)
 {
     const char *name = ZydisMnemonicGetString(mnemonic);
@@ -67,7 +46,8 @@ static bool add_part(struct library *library, uint64_t address, struct body *bod
     ARRAY_FOR_EACH(part, &body->parts)
         if (address >= part->start && address < part->end)
             return true;
-    if (is_in_plt(library->module->file, address) || !function_at(library, address, &function))
+    if (is_in_plt(library->module->file, address) ||
+        !module_function_at(library->module, address, &function))
         return false;
     ARRAY_PUSH(&body->parts, function);
     return true;
@@ -79,7 +59,8 @@ static void read_body(struct library *library, uint64_t start, struct body *body
     for (size_t index = 0; index < body->parts.count; index++) {
         struct interval part = body->parts.items[index];
         bool runs_on = false;
-        for (struct decoded each = {.next = part.start}; decode_next(library, part, &each);) {
+        for (struct decoded each = {.next = part.start};
+             decode_next_in(library->module, part, &each);) {
             ZydisInstructionCategory category = each.form.meta.category;
             body->compares_vectors |= compares_vectors(each.form.mnemonic);
             if ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) &&
@@ -147,14 +128,9 @@ static void add_variant(struct variant found)
 
 static void add_variants(struct library *library, uint64_t resolver, const struct routine *routine)
 {
-    struct interval code, variant;
-    if (!function_at(library, resolver, &code))
-        return;
-    for (struct decoded each = {.next = resolver}; decode_next(library, code, &each);) {
-        uint64_t address = constant_loaded_by(&each);
-        if (address && function_at(library, address, &variant) && variant.start == address)
-            add_variant((struct variant){library, routine, address, resolver});
-    }
+    struct variants all = variants_of(library->module, resolver);
+    for (uint64_t start; (start = variants_next(library->module, &all));)
+        add_variant((struct variant){library, routine, start, resolver});
 }
 
 static const struct routine *routine_named(const char *name)
@@ -192,11 +168,11 @@ static void add_unnamed(void *library, uint64_t slot, const struct stub_target *
 /* The loader has copies of its own, and often no symbols for them. */
 static void exempt_scanning_functions(struct library *library)
 {
-    ARRAY_FOR_EACH(function, &unwind_table_functions(&library->functions)->all) {
+    ARRAY_FOR_EACH(function, &unwind_table_functions(module_unwind_table(library->module))->all) {
         struct interval code = {function->start, function->end};
         bool has_mask = false, calls = false;
         for (struct decoded each = {.next = code.start};
-             !calls && decode_next(library, code, &each);) {
+             !calls && decode_next_in(library->module, code, &each);) {
             has_mask |= each.form.mnemonic == ZYDIS_MNEMONIC_PMOVMSKB ||
                         each.form.mnemonic == ZYDIS_MNEMONIC_VPMOVMSKB ||
                         each.form.mnemonic == ZYDIS_MNEMONIC_KMOVD;
@@ -224,7 +200,6 @@ void routines_probe(const struct loaded_module *module)
         return;
     struct library *library = allocate(sizeof(*library));
     library->module = module;
-    unwind_table_read(&library->functions, module->file);
     ARRAY_PUSH(&routines.libraries, library);
     add_named(library);
     visit_loader_calls(module);
@@ -248,7 +223,7 @@ const struct routine *routines_at(uint64_t pc, uint64_t *start)
         const struct loaded_module *module = (*each)->module;
         struct interval function;
         if (pc < module->start || pc >= module->end ||
-            !function_at(*each, pc - module->bias, &function))
+            !module_function_at(module, pc - module->bias, &function))
             continue;
         const struct variant *variant = (void *)map_get(&(*each)->variants, function.start);
         if (!variant || !variant->routine)
