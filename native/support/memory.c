@@ -3,12 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void out_of_memory(void)
+{
+    fputs("usample: out of memory\n", stderr);
+    abort();
+}
+
 static void *or_out_of_memory(void *block)
 {
-    if (!block) {
-        fputs("usample: out of memory\n", stderr);
-        abort();
-    }
+    if (!block)
+        out_of_memory();
     return block;
 }
 

@@ -9,6 +9,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Says so, and ends the process. */
+_Noreturn void out_of_memory(void);
+
 /* Zeroed. */
 void *allocate(size_t size) __attribute__((malloc, returns_nonnull));
 void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -24,7 +24,8 @@ static cell_t *take_spare(void)
     if (!chunks.spare.count) {
         cell_t *slab = mmap(NULL, CHUNKS_PER_SLAB * CHUNK_CELLS * sizeof(cell_t),
                             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        ASSERT(slab != MAP_FAILED);
+        if (slab == MAP_FAILED)
+            out_of_memory();
         for (size_t index = CHUNKS_PER_SLAB; index-- > 0;)
             ARRAY_PUSH(&chunks.spare, slab + index * CHUNK_CELLS);
     }

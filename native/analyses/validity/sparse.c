@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "bbcount/guest/syscall.h"
+#include "bbcount/translate/context.h"
 #include "support/memory.h"
 
 #define BLOCK_BYTES (2 * CHUNK_BYTES)
@@ -27,8 +28,10 @@ void *sparse_allocate(void)
     if (pool.next == pool.end) {
         int64_t start = KERNEL(mmap, 0, POOL_STEP_BYTES, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1UL, 0);
-        bool has_memory_for_shadows = !is_failure(start);
-        ASSERT(has_memory_for_shadows);
+        if (is_failure(start)) {
+            context_use_engine();
+            out_of_memory();
+        }
         pool.next = start;
         pool.end = start + POOL_STEP_BYTES;
     }
