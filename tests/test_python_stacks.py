@@ -190,6 +190,18 @@ def test_an_unknown_version_has_native_frames_and_a_note(tmp_path, recorded):
         assert result.stderr.count("python3.99 is Python 3.99.1, so its frames are native") == 1
 
 
+def test_races_notes_an_unknown_version(tmp_path, recorded):
+    text = """if True:
+        import ctypes, threading
+        unlock = ctypes.CDLL(None).pthread_mutex_unlock
+        threading.Thread(target=unlock, args=[ctypes.create_string_buffer(40)]).start()
+    """
+    recording = recorded(pythons.of_unknown_version(tmp_path), *pythons.ISOLATED, "-c", text)
+    result = harness.usample("races", recording, check=False)
+    assert "which is not locked" in result.stdout and EVALUATOR in result.stdout
+    assert result.stderr.count("python3.99 is Python 3.99.1, so its frames are native") == 1
+
+
 def test_a_damaged_chain_has_native_frames_and_a_note(recorded):
     """The program makes a frame of its own its own caller, and never returns from it."""
     text = """if True:

@@ -237,7 +237,7 @@ class _Search:
         ]
 
     def _notes(self, outcomes: Sequence[_Outcome]) -> list[str]:
-        notes = []
+        notes = self._request.recording.log.take_notes()
         if assumed := self._atomics.assumed:
             paths = (each.path for each in assumed.values())
             modules = dict.fromkeys(os.path.basename(each) or "generated code" for each in paths)
