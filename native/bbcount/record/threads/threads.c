@@ -1,6 +1,5 @@
 #include "bbcount/record/threads/threads.h"
 
-#include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -12,17 +11,13 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/saved_thread.h"
 #include "bbcount/record/core/descriptors.h"
-#include "bbcount/record/core/handler.h"
 #include "bbcount/record/core/journal.h"
 #include "bbcount/record/core/notice.h"
 #include "bbcount/record/core/ticks.h"
 #include "bbcount/record/signals/catcher.h"
 #include "bbcount/record/signals/signals.h"
-#include "bbcount/record/threads/carrying.h"
 #include "bbcount/record/threads/futex.h"
-#include "bbcount/record/threads/slices.h"
 #include "bbcount/record/threads/stalls.h"
-#include "bbcount/record/threads/timeouts.h"
 #include "bbcount/record/threads/tracing.h"
 #include "bbcount/record/threads/turn.h"
 #include "bbcount/record/threads/waiting.h"
@@ -314,7 +309,7 @@ static struct thread *find_vanished_thread(void)
     return NULL;
 }
 
-static void remove_vanished_threads(void)
+void threads_remove_vanished(void)
 {
     for (struct thread *thread; (thread = find_vanished_thread());)
         remove_thread(thread);
@@ -325,62 +320,7 @@ void threads_check_at_pause(void)
     if (!find_vanished_thread())
         return;
     journal_event(&(struct record){.kind = RECORD_HEARTBEAT});
-    remove_vanished_threads();
-}
-
-static int64_t call_without_turn(const struct syscall *call)
-{
-    struct thread *thread = running;
-    thread->releasing_time = turn_release();
-    int64_t result = catcher_call(thread, call);
-    turn_take(thread);
-    remove_vanished_threads();
-    return result;
-}
-
-static int64_t wait_once(const struct syscall *call)
-{
-    struct unmasked_call room;
-    call = notice_unmask(call, &room);
-    stalls_enter_call(call);
-    int64_t result = others_may_run() ? call_without_turn(call) : catcher_call(running, call);
-    stalls_leave_call(call, result);
-    return notice_take_back(call, result);
-}
-
-bool call_is_cut_off(int64_t result, uint64_t began_at)
-{
-    if (!notice_stops_calls())
-        return false;
-    running->cut.kind = result == -EINTR                     ? CUT_FAILS
-                        : running->signals.restarts_for_tick ? CUT_RESTARTS
-                                                             : CUT_BEFORE;
-    running->cut.began_at = began_at;
-    return true;
-}
-
-int64_t call_waiting(const struct syscall *call, const uint64_t *signal_mask)
-{
-    uint64_t began_at = journal_stamp();
-    return call_keep_waiting(call, signal_mask, wait_once(call), began_at);
-}
-
-int64_t call_keep_waiting(const struct syscall *call, const uint64_t *signal_mask, int64_t result,
-                          uint64_t began_at)
-{
-    struct thread_signals *signals = &running->signals;
-    while ((result == -EINTR || result == RESULT_RESTART) && signals_dismiss_unseen(signal_mask)) {
-        if (call_is_cut_off(result, began_at))
-            return RESULT_RESTART;
-        struct timespec room;
-        struct syscall again = timeout_shortened(call, journal_now() - began_at, &room);
-        result = wait_once(&again);
-    }
-    if (signal_mask && result == -EINTR && signals->interrupted) {
-        signals->has_wait_mask = true;
-        signals->wait_mask = *signal_mask;
-    }
-    return result;
+    threads_remove_vanished();
 }
 
 static void finish_vfork(struct thread *parent, struct thread *child)
@@ -465,68 +405,14 @@ void threads_await_children(void)
         turn_release();
         KERNEL(nanosleep, (uint64_t) & (struct timespec){.tv_nsec = 1000000});
         turn_take(thread);
-        remove_vanished_threads();
+        threads_remove_vanished();
     }
 }
 
-static int64_t exit_thread(const struct syscall *call)
+void threads_end_running(int32_t status)
 {
-    if (!signals_hold())
-        return RESULT_RESTART;
     if (threads_in_own_group() && threads.alive.count == threads.in_other_groups + 1)
-        threads_end_group(ENDING_EXITED, (uint8_t)call->arguments[0]);
+        threads_end_group(ENDING_EXITED, status);
     else
         leave_process();
-    return kernel_call(call);
 }
-
-static int64_t set_tid_address(const struct syscall *call)
-{
-    running->clear_tid_address = call->arguments[0];
-    return running->own_tid;
-}
-
-static int64_t control_architecture(const struct syscall *call)
-{
-    int request = (int)call->arguments[0];
-    uint64_t argument = call->arguments[1];
-    enum guest_register base =
-        request == ARCH_SET_FS || request == ARCH_GET_FS ? GUEST_FS_BASE : GUEST_GS_BASE;
-    switch (request) {
-    case ARCH_SET_FS:
-    case ARCH_SET_GS:
-        if (argument >= USER_SPACE_END)
-            return -EPERM;
-        journal_register(base, argument);
-        return 0;
-    case ARCH_GET_FS:
-    case ARCH_GET_GS:
-        return journal_write(argument, &guest.cpu->registers.all[base], sizeof(uint64_t)) ? 0
-                                                                                          : -EFAULT;
-    case ARCH_GET_CPUID:
-        return 1;
-    case ARCH_SET_CPUID:
-        return -ENODEV;
-    default:
-        /* The rest concern features that the guest's processor lacks: AMX, shadow stacks. */
-        return -EINVAL;
-    }
-}
-
-static int64_t yield(const struct syscall *call)
-{
-    if (running == carrier && !carrying_is_possible())
-        return call_waiting(call, NULL);
-    slice_end_soon();
-    return FOR_GUEST(kernel_call(call));
-}
-
-call_family thread_calls = {
-    [SYS_arch_prctl] = control_architecture,
-    [SYS_exit] = exit_thread,
-    [SYS_futex] = futex_call,
-    [SYS_get_robust_list] = futex_get_robust_list,
-    [SYS_sched_yield] = yield,
-    [SYS_set_robust_list] = futex_set_robust_list,
-    [SYS_set_tid_address] = set_tid_address,
-};

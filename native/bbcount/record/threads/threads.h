@@ -1,4 +1,4 @@
-/* The process's threads: how they begin and end. The handlers are `thread_calls`. */
+/* The process's threads: how they begin and end. */
 #pragma once
 
 #include <linux/sched.h>
@@ -31,7 +31,8 @@ void threads_spread_filter(void);
 /* A child that shares the process's memory can be killed, or execute a program, with nobody waiting
  * in vfork. This gives one whose end is to clear the word at that address, or NULL. */
 struct thread *threads_find_vanishing(uint64_t clear_tid_address);
-/* Clears up after such children, as is also done after each call that waits. */
+/* These clear up after such children: in a call that has waited, and between blocks. */
+void threads_remove_vanished(void);
 void threads_check_at_pause(void);
 
 /* Log the running thread's name, or that of a thread which was renamed through /proc. */
@@ -72,5 +73,7 @@ int64_t threads_create(const struct clone_request *request, void (*run)(void));
 /* Comes just before the running thread's group exits, dies or executes a program. In a child's
  * group it gives up the turn. */
 void threads_end_group(enum process_ending ending, int32_t code);
+/* The same for the running thread alone, which may be the last. */
+void threads_end_running(int32_t status);
 /* Gives children that share the process's memory a while to execute their programs. */
 void threads_await_children(void);
