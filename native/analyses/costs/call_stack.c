@@ -87,7 +87,7 @@ void call_stacks_run(struct call_stack *stack)
     if (old) {
         tree_charge(old->top->node);
         FOR_EACH_HOLDER(frame, old)
-        ledger_close(frame->edge, frame->flags & FRAME_OUTERMOST, ledger.clock, ledger.width);
+            ledger_close(frame->edge, frame->flags & FRAME_OUTERMOST, ledger.clock, ledger.width);
         if (old->guess)
             guesses_pause(old);
         old->left_at = ++call_stacks.switches;
@@ -95,7 +95,7 @@ void call_stacks_run(struct call_stack *stack)
     }
     if (stack) {
         FOR_EACH_HOLDER(frame, stack)
-        ledger_open(frame->edge, frame->flags & FRAME_OUTERMOST, ledger.clock, ledger.width);
+            ledger_open(frame->edge, frame->flags & FRAME_OUTERMOST, ledger.clock, ledger.width);
         stack->time_away += ledger.clock[0];
     }
 }

@@ -77,7 +77,7 @@ static void prune(size_t most)
     AUTO_FREE bool *in_use = allocate(tree.nodes.count * sizeof(*in_use));
     uint64_t threshold = threshold_for(costs, most);
     FOR_EACH_FRAME(frame)
-    in_use[frame->node] = true;
+        in_use[frame->node] = true;
 
     map_free(&tree.children);
     tree.nodes.items[0].latest_child = 0;
@@ -100,7 +100,7 @@ static void prune(size_t most)
     tree.nodes.count = kept;
     tree.room = MAX(MAX_NODES, 2 * kept);
     FOR_EACH_FRAME(frame)
-    frame->node = numbers[frame->node];
+        frame->node = numbers[frame->node];
 }
 
 static uint32_t child_of(uint32_t parent, uint32_t row)

@@ -67,7 +67,7 @@ static inline access_t bytes_in_cell(uint64_t address, uint64_t end)
 static void add_to_cells(uint64_t start, uint64_t end, access_t access)
 {
     FOR_EACH_CELL(address, start, end)
-    histories_add(cell_at(address), access | bytes_in_cell(address, end), address);
+        histories_add(cell_at(address), access | bytes_in_cell(address, end), address);
 }
 
 /* Atomics */
@@ -76,8 +76,8 @@ static bool acquire_range(uint64_t start, uint64_t end)
 {
     bool has_learnt = false;
     FOR_EACH_CELL(address, start, end)
-    if (*cell_at(address) & CELL_MARK)
-        has_learnt |= clock_acquire(at.thread, &object_find(address)->clock);
+        if (*cell_at(address) & CELL_MARK)
+            has_learnt |= clock_acquire(at.thread, &object_find(address)->clock);
     return has_learnt;
 }
 
@@ -144,8 +144,7 @@ static void take_slowly(cell_t *cell, uint64_t address, access_t access)
 
 static void take_range(uint64_t start, uint64_t end, access_t access)
 {
-    FOR_EACH_CELL(address, start, end)
-    {
+    FOR_EACH_CELL(address, start, end) {
         cell_t *cell = cell_at(address);
         access_t part = access | bytes_in_cell(address, end);
         cell_t before = *cell;

@@ -101,8 +101,7 @@ static struct function_part function_at(uint64_t pc)
 bool shape_is_update(uint64_t pc)
 {
     struct function_part function = function_at(pc);
-    FOR_EACH_INSTRUCTION(each, function.start ?: pc, pc + 1)
-    {
+    FOR_EACH_INSTRUCTION(each, function.start ?: pc, pc + 1) {
         uint64_t store = pc - each.address < SPIN_BYTES ? store_after(&each) : 0;
         if (store && (each.address == pc || store == pc))
             return true;
@@ -126,8 +125,7 @@ static bool only_repeats(const struct decoded *load, uint64_t start, uint64_t en
 {
     const ZydisDecodedOperand *loaded = memory_of(load);
     bool repeats = false;
-    FOR_EACH_INSTRUCTION(each, start, end)
-    {
+    FOR_EACH_INSTRUCTION(each, start, end) {
         const ZydisDecodedOperand *memory = memory_of(&each), *result = &each.operands[0];
         if (memory && writes(memory) && !is_in_frame(memory) && !shape_of(&each).is_locked)
             return false;
@@ -147,8 +145,7 @@ bool shape_spins(uint64_t pc)
     struct decoded load;
     if (!shape_decode(pc, &load) || !memory_of(&load) || writes(memory_of(&load)))
         return false;
-    FOR_EACH_INSTRUCTION(each, pc, pc + SPIN_BYTES)
-    {
+    FOR_EACH_INSTRUCTION(each, pc, pc + SPIN_BYTES) {
         bool is_jump = is_transfer(&each) && each.form.meta.category != ZYDIS_CATEGORY_CALL;
         uint64_t target = is_jump ? decoded_target(&each, 0) : 0;
         if (target && each.address - target < SPIN_BYTES && only_repeats(&load, target, each.next))
@@ -161,7 +158,7 @@ bool shape_is_among_atomics(uint64_t pc)
 {
     struct function_part function = function_at(pc);
     FOR_EACH_INSTRUCTION(each, function.start, function.end)
-    if (each.form.mnemonic == ZYDIS_MNEMONIC_PAUSE || shape_of(&each).is_locked)
-        return true;
+        if (each.form.mnemonic == ZYDIS_MNEMONIC_PAUSE || shape_of(&each).is_locked)
+            return true;
     return false;
 }

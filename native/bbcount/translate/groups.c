@@ -41,7 +41,7 @@ static group_list *dormant_groups(void)
 void groups_adopt(group_list *groups)
 {
     FOR_EACH_FRAGMENT(number)
-    fragment_of(number)->removed = true;
+        fragment_of(number)->removed = true;
     dormant.groups = TAKE(*groups, (group_list){0});
     dormant.times_emptied = STORE->times_emptied;
 }
@@ -111,7 +111,7 @@ size_t groups_count_fragments(void)
 {
     size_t count = 0;
     FOR_EACH_FRAGMENT(number)
-    count += !fragment_of(number)->removed;
+        count += !fragment_of(number)->removed;
     ARRAY_FOR_EACH(group, dormant_groups())
         count += group->fragments.count;
     return count;
@@ -159,8 +159,7 @@ static bool is_linked_from_outside(const struct fragment *fragment,
 static void separate(group_list *groups)
 {
     struct fragment_group *group = NULL;
-    FOR_EACH_FRAGMENT(number)
-    {
+    FOR_EACH_FRAGMENT(number) {
         const struct fragment *fragment = fragment_of(number);
         if (fragment->removed)
             continue;
@@ -176,8 +175,7 @@ group_list groups_gather(void)
     remove_at_breakpoints(0, UINT64_MAX);
     separate(&groups);
     struct fragment_group *latest = NULL;
-    FOR_EACH_FRAGMENT(number)
-    {
+    FOR_EACH_FRAGMENT(number) {
         if (fragment_of(number)->removed)
             continue;
         latest = group_of(&groups, fragment_of(number), latest);

@@ -100,8 +100,7 @@ static _Noreturn void go_native(const struct thread *thread)
 static void prepare_seals(void)
 {
     departure.shares_filter = true;
-    FOR_EACH_THREAD(thread)
-    {
+    FOR_EACH_THREAD(thread) {
         thread->sealing = thread->filter ? sealing_of(thread->filter) : NULL;
         departure.shares_filter &= thread->filter == running->filter;
     }
@@ -178,8 +177,7 @@ static bool begin_gathering(void)
     adopted_await_helper();
     departure.phase = PHASE_GATHERING;
     notice_set_gathering(true);
-    FOR_EACH_THREAD(thread)
-    {
+    FOR_EACH_THREAD(thread) {
         if (thread == running)
             continue;
         /* The signal is lost if a tick is pending. */

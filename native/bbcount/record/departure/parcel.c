@@ -74,8 +74,8 @@ static void drop_earlier_parcel(struct intervals *kept)
         !space_covers(start, start + earlier.size))
         return;
     FOR_EACH_THREAD(thread)
-    if (thread->cpu.registers.rsp - start < earlier.size)
-        return;
+        if (thread->cpu.registers.rsp - start < earlier.size)
+            return;
     intervals_remove(kept, start, start + earlier.size);
 }
 
@@ -103,7 +103,7 @@ static struct parcel *map_parcel(size_t calls)
                               .size = size};
     struct way_out *way = (struct way_out *)((char *)parcel + head);
     FOR_EACH_THREAD(thread)
-    prepare_way_out(thread, way++);
+        prepare_way_out(thread, way++);
     return parcel;
 }
 

@@ -116,11 +116,10 @@ static bool has_cycle(void)
 {
     struct map by_end = {0}, reached_from = {0};
     FOR_EACH_WAITER(thread)
-    if (thread->clear_tid_address)
-        map_put(&by_end, thread->clear_tid_address, (uint64_t)thread);
+        if (thread->clear_tid_address)
+            map_put(&by_end, thread->clear_tid_address, (uint64_t)thread);
     bool is_found = false;
-    FOR_EACH_WAITER(first)
-    {
+    FOR_EACH_WAITER(first) {
         const struct thread *thread = first;
         for (; thread && !map_get(&reached_from, thread->tid); thread = awaited_by(thread, &by_end))
             map_put(&reached_from, thread->tid, first->tid);
@@ -148,7 +147,7 @@ void stalls_check(void)
         return;
     uint64_t handled = 0;
     FOR_EACH_WAITER(thread)
-    handled |= signals_interrupting(thread, false);
+        handled |= signals_interrupting(thread, false);
     feed_set_stall(journal_feed(),
                    (is_in_cycle ? STALL_IN_CYCLE : 0) |
                        (handled & ~(OWN_SIGNALS | REQUESTS_TO_END) ? STALL_AWAITS_SIGNAL : 0) |
