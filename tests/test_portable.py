@@ -1,5 +1,6 @@
 """Recordings and other CPUs: --portable offers x86-64-v3 at most, and what is lacking is named."""
 
+import json
 import re
 import shlex
 import shutil
@@ -146,9 +147,9 @@ def test_divergence_names_only_what_the_program_ran(instruction, flags, cause, t
     assert (cause or "it was recorded on another make of processor") in error
 
 
-@pytest.mark.real
-def test_replay_on_an_emulated_processor(inexact, tmp_path):
-    """QEMU has flags, approximations and x87 functions of its own."""
+@pytest.fixture
+def replayed(tmp_path):
+    """Replays under QEMU, which has flags, approximations and x87 functions of its own."""
     for folder in ("bin", "lib"):
         shutil.copytree(harness.BUILD / folder, tmp_path / folder)
     replay = tmp_path / "lib/usample/usample-replay"
@@ -160,10 +161,26 @@ def test_replay_on_an_emulated_processor(inexact, tmp_path):
     command = shlex.join(["env", "-i", *given, *qemu, str(harness.LIB / replay.name)])
     replay.write_text(f"#!/bin/sh\nexec {command}\n")
 
-    def replayed(recording):
+    def run(recording):
         command = [tmp_path / "bin/usample", "replay", recording]
         return harness.run(command, env={"USAMPLE_UNCONFINED": "1"}, check=False)
 
+    return run
+
+
+@pytest.mark.real
+def test_old_recordings_on_an_emulated_processor(replayed):
+    """QEMU lacks the form of `clone` that copies a replay, so these are of one process each."""
+    shown = {path: json.loads(path.read_text()) for path in harness.TESTS.glob("fixtures/*/*.json")}
+    alone = {path: each["output"] for path, each in shown.items() if len(each["processes"]) == 1}
+    assert len(alone) > 10
+    for path, output in alone.items():
+        result = replayed(path.with_suffix(".urec"))
+        assert (result.returncode, result.stdout) == (0, output), harness.describe(result)
+
+
+@pytest.mark.real
+def test_replay_on_an_emulated_processor(inexact, replayed, tmp_path):
     output = record_portably(tmp_path / "portable.urec", inexact)
     result = replayed(tmp_path / "portable.urec")
     assert (result.returncode, result.stdout) == (0, output), harness.describe(result)
