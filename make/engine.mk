@@ -37,9 +37,10 @@ LIGHT_SOURCES := native/support/intervals.c native/support/map.c \
 	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
 		outline.c pairs.c planning.c stack_loads.c transfers.c translation.c watch.c \
 		sites/translation.c sites/visits.c \
-		$(addprefix instrument/,buffers.c repeats.c callouts.c spans.c watchpoints.c)))
+		$(addprefix instrument/,buffers.c repeats.c callouts.c notes.c spans.c watchpoints.c)))
 LIGHT_SOURCES += $(addprefix native/analyses/validity/,follow.c ranges.c registers.c reports.c \
 	shadow_map.c sparse.c stack.c steps.c)
+LIGHT_SOURCES += native/analyses/costs/python_glimpses.c $(addprefix native/stacks/python/,links.c peek.c)
 $(call object_of,$(LIGHT_SOURCES)): make/engine.mk
 $(call object_of,$(LIGHT_SOURCES)): FILE_FLAGS += -mgeneral-regs-only -fno-stack-protector \
 	$(if $(findstring clang,$(CC)),-fno-builtin,-fno-tree-loop-distribute-patterns) -fno-lto

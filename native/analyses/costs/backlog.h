@@ -1,13 +1,15 @@
 /* Batches that the worker deals with while the replay goes on. */
 #pragma once
 
+#include "analyses/costs/python_calls.h"
 #include "analyses/costs/walk.h"
 
 struct backlog_job {
     struct stream_batch batch;
     bool is_selected;
+    struct python_check python_check;
     /* For a simulation. */
-    struct owners owners;
+    owner_list owners;
     incident_list incidents;
 };
 

@@ -10,6 +10,7 @@
 #include "analyses/costs/guesses.h"
 #include "analyses/costs/late_incidents.h"
 #include "analyses/costs/python_calls.h"
+#include "analyses/costs/python_sites.h"
 #include "analyses/costs/threads.h"
 #include "analyses/costs/tree.h"
 #include "analyses/costs/walk.h"
@@ -37,7 +38,7 @@ static const struct incident *simulate(const struct stream_batch *batch, bool is
     static const struct incident none = {.record = UINT32_MAX};
     if (is_late)
         return &none;
-    late_incidents_settle();
+    backlog_clear();
     simulation_run(costs.simulation, batch, &costs.incidents);
     return costs.incidents.items;
 }
@@ -61,13 +62,13 @@ static void charge_batch(const struct stream_batch *batch, bool is_selected)
 static void walk_job(struct backlog_job *job)
 {
     charge_batch(&job->batch, job->is_selected);
+    python_calls_finish_check(&job->python_check);
 }
 
-/* The worker cannot ask the controller, or look at the guest's frames and generated code. */
+/* The worker cannot ask the controller, or look at generated code. */
 static bool worker_can_walk(const struct stream_batch *batch)
 {
-    if (batch->detail != STREAM_STRETCHES || costs.options.is_sliced ||
-        python_calls_are_followed() || generated_scopes_exist())
+    if (batch->detail != STREAM_STRETCHES || costs.options.is_sliced || generated_scopes_exist())
         return false;
     for (; costs.known_pieces < batch->piece_count; costs.known_pieces++) {
         const struct piece *piece = &batch->pieces[costs.known_pieces];
@@ -82,8 +83,9 @@ static void consume(const struct stream_batch *batch)
 {
     static const struct backlog_work walking = {.run = walk_job, .recall = backlog_clear};
     bool is_selected = analysis_selects_running();
-    if (worker_can_walk(batch) &&
-        backlog_add(&walking, &(struct backlog_job){*batch, .is_selected = is_selected}))
+    struct backlog_job job = {*batch, .is_selected = is_selected};
+    if (worker_can_walk(batch) && python_calls_prepare_check(batch, &job.python_check) &&
+        backlog_add(&walking, &job))
         return;
     if (!costs.simulation)
         backlog_clear();
@@ -148,7 +150,7 @@ static struct error *attach(const void *given)
     watched_calls_begin(options->wanted_call);
     plans_begin(costs.simulation);
     if (options->follows_python)
-        python_calls_begin();
+        python_calls_begin(options->watches_calls);
     enum stream_detail detail = options->work ? STREAM_REPEATS : STREAM_PIECES;
     costs.takes_stretches = !costs.simulation && !(options->wants_details && options->counts) &&
                             !options->watches_calls && !options->has_inlines;
@@ -217,10 +219,16 @@ static void on_module_loaded(struct loaded_module *module)
     python_calls_look_in(module);
 }
 
+static void on_module_unloaded(struct loaded_module *module)
+{
+    scopes_forget(module);
+    python_sites_forget(module->start, module->end);
+}
+
 const struct analysis costs_analysis = {
     .attach = attach,
     .on_module_loaded = on_module_loaded,
-    .on_module_unloaded = scopes_forget,
+    .on_module_unloaded = on_module_unloaded,
     .on_start = shadow_threads_follow,
     .before_event = shadow_threads_before_event,
     .after_event = after_event,

@@ -113,8 +113,11 @@ ALWAYS_INLINE bool take_call(struct runner *runner, struct step step)
 
 ALWAYS_INLINE bool take_jump(struct runner *runner, struct step step)
 {
-    if (runner->are_given && stays_in_scope(runner->summaries, step))
+    if (stays_in_scope(runner->summaries, step)) {
+        if (!runner->are_given)
+            charge(runner, runner->top->edge);
         return true;
+    }
     const struct shadow_frame *top = runner->top;
     const struct shortcut *shortcut = shortcut_find(shortcut_source(step, top), step.to);
     if (!shortcut || !is_plain(step, top) || top == runner->last_frame ||

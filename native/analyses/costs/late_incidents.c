@@ -4,7 +4,7 @@
 
 static struct {
     struct simulation *simulation;
-    struct backlog_job joined; /* The batches that have yet to be simulated, as one. */
+    struct backlog_job job; /* The next. */
 } late;
 
 void late_incidents_begin(struct simulation *simulation)
@@ -12,12 +12,10 @@ void late_incidents_begin(struct simulation *simulation)
     late.simulation = simulation;
 }
 
-struct owners *late_incidents_owners(void)
+owner_list *late_incidents_owners(void)
 {
-    if (!late.joined.batch.count)
-        late.joined.owners.changes.count = 0;
-    late.joined.owners.first_record = late.joined.batch.count;
-    return &late.joined.owners;
+    late.job.owners.count = 0;
+    return &late.job.owners;
 }
 
 static void simulate(struct backlog_job *job)
@@ -39,13 +37,13 @@ static void charge(const struct backlog_job *job)
     if (!job->is_selected)
         return;
     const struct plan *plans = plans_for(&job->batch).all;
-    const struct owner *changes = job->owners.changes.items;
+    const struct owner *changes = job->owners.items;
     size_t passed = 0;
     for (const struct incident *each = job->incidents.items; each->record != UINT32_MAX; each++) {
         const struct scope *scope = scope_of(&plans[job->batch.records[each->record].piece], each);
         struct account *account = scope->levels[scope->depth - 1].account;
         if (scope->levels[0].marks & MARK_EVALUATOR) {
-            while (passed < job->owners.changes.count && changes[passed].record <= each->record)
+            while (passed < job->owners.count && changes[passed].record <= each->record)
                 passed++;
             ASSERT(passed > 0);
             account = changes[passed - 1].account;
@@ -54,38 +52,14 @@ static void charge(const struct backlog_job *job)
     }
 }
 
-void late_incidents_settle(void)
-{
-    backlog_clear();
-    if (!late.joined.batch.count)
-        return;
-    simulate(&late.joined);
-    charge(&late.joined);
-    late.joined.batch.count = 0;
-}
-
-static void join(struct stream_batch *joined, const struct stream_batch *next)
-{
-    struct stream_batch whole = *next;
-    if (joined->count) {
-        ASSERT(next->records == joined->records + joined->count);
-        whole.records = joined->records;
-        whole.count += joined->count;
-        whole.time = joined->time;
-        whole.addresses = joined->addresses;
-    }
-    *joined = whole;
-}
-
 void late_incidents_add(const struct stream_batch *batch, bool may_wait)
 {
-    static const struct backlog_work work = {simulate, charge, late_incidents_settle};
-    join(&late.joined.batch, batch);
-    late.joined.is_selected = call_stacks.is_selected;
-    if (may_wait && stream_extend(late_incidents_settle))
+    static const struct backlog_work work = {simulate, charge, backlog_clear};
+    late.job.batch = *batch;
+    late.job.is_selected = call_stacks.is_selected;
+    if (may_wait && backlog_add(&work, &late.job))
         return;
-    if (may_wait && backlog_add(&work, &late.joined))
-        late.joined.batch.count = 0;
-    else
-        late_incidents_settle();
+    backlog_clear();
+    simulate(&late.job);
+    charge(&late.job);
 }

@@ -9,15 +9,10 @@
 #include "stacks/python/peek.h"
 #include "stacks/python/python_stack.h"
 
-/* Checking smaller batches would cost more than the probes do. */
+/* A check is due after so many without a glimpse. */
 #define LEAST_CHECKED_RECORDS 4096
 /* Ends a chain that leads back to itself. */
 #define MOST_FRAMES (1 << 24)
-
-struct python_call {
-    uint64_t frame;
-    uint32_t function;
-};
 
 struct python_row {
     struct level level;
@@ -32,11 +27,14 @@ struct evaluation {
 };
 
 static struct {
-    bool is_wanted;
+    bool is_wanted, watches_calls;
+    bool needs_stops; /* Glimpses do not suffice. */
+    uint32_t evaluator; /* Its function. */
+    uint64_t frame_size; /* Its own, once it has been seen. */
     ARRAY(struct interpreter *) followed;
     ARRAY(const char *) problems;
     ARRAY(struct python_row) rows; /* By function. */
-    struct map states;             /* The thread state of the evaluator that has a slot. */
+    struct map frames; /* By tag, for watched calls. */
     struct python_stack adopted;
     ARRAY(struct python_call) entered; /* From the innermost outward. */
     ARRAY(struct shadow_frame) lifted;
@@ -57,14 +55,9 @@ static struct python_row row_of(uint32_t number)
     return *row;
 }
 
-static uint32_t tag_of(uint64_t frame)
-{
-    return frame / sizeof(uint64_t);
-}
-
 static bool stands_for(const struct shadow_frame *shadow, struct python_call call)
 {
-    return shadow->flags & FRAME_PYTHON && shadow->python_frame == tag_of(call.frame) &&
+    return shadow->flags & FRAME_PYTHON && shadow->python_frame == call.tag &&
            shadow->edge->callee == row_of(call.function).level.account;
 }
 
@@ -77,37 +70,28 @@ static void push(struct python_call call, bool is_call)
     call_stack_push(stack, ledger_edge(caller.edge->callee, row.level.account, ends), caller.slot,
                     caller.function, row.level.marks | FRAME_PYTHON | MARK_EVALUATOR, is_call);
     stack->top->caller_scope = caller.caller_scope;
-    stack->top->python_frame = tag_of(call.frame);
+    stack->top->python_frame = call.tag;
 }
 
 /* The code that is running is the evaluator's, or that of a function that it called. All nameless
  * generated code is one function. */
-static bool find_evaluation(struct interpreter *interpreter, const struct registers *registers,
-                            struct evaluation *out)
+static bool find_evaluation(uint32_t evaluator, struct evaluation *out)
 {
     const struct call_stack *stack = call_stacks.running;
-    uint32_t evaluator = scopes_find(interpreter->evaluator).scope->function;
     const struct shadow_frame *frame = stack->top;
     while (frame > stack->frames &&
            (frame->flags & FRAME_INLINED ||
             (frame->function != evaluator &&
              (frame->slot == stack->top->slot || frame->function == stack->top->function))))
         frame--;
-    *out = (struct evaluation){interpreter, frame - stack->frames, frame->slot, registers->rsp};
+    out->depth = frame - stack->frames;
+    out->slot = frame->slot;
     return frame->function == evaluator;
 }
 
 static bool holds(const struct evaluation *evaluation, uint64_t anchor)
 {
     return anchor >= evaluation->stack_pointer && anchor < evaluation->slot;
-}
-
-/* The call that makes a generator runs none of its body, and the interpreter's own shim none of
- * the program's. Neither is a call to Python's profilers. */
-static bool counts(const struct python_code *code, const struct frame_link *link)
-{
-    return code->first_traceable < code->count &&
-           (!code->is_generator || link->owner == OWNED_BY_GENERATOR);
 }
 
 /* That of a frame which is still on the shadow stack need not be read again. */
@@ -121,9 +105,31 @@ static const struct python_code *code_of(struct interpreter *interpreter,
         last->flags & FRAME_PYTHON && last->python_frame == tag_of(frame)
             ? python_code_last_at(address)
             : NULL;
-    return code && stands_for(last, (struct python_call){frame, code->function})
+    return code && stands_for(last, (struct python_call){tag_of(frame), code->function})
                ? code
                : python_code_at(interpreter, address);
+}
+
+/* That of the call, if it is one of the last two Python frames; or else 0. */
+static size_t depth_near_top(const struct evaluation *evaluation, struct python_call call)
+{
+    const struct shadow_frame *last = &call_stacks.running->frames[evaluation->depth];
+    if (stands_for(last, call))
+        return evaluation->depth;
+    return last->flags & FRAME_PYTHON && stands_for(last - 1, call) ? evaluation->depth - 1 : 0;
+}
+
+/* With all of the evaluation's frames entered: takes back those that the shadow stack has. */
+static size_t depth_in_common(const struct evaluation *evaluation)
+{
+    const struct shadow_frame *shadows = call_stacks.running->frames;
+    size_t depth = evaluation->depth;
+    while (shadows[depth].flags & FRAME_PYTHON)
+        depth--;
+    for (; depth < evaluation->depth && python.entered.count; depth++, python.entered.count--)
+        if (!stands_for(&shadows[depth + 1], python.entered.items[python.entered.count - 1]))
+            break;
+    return depth;
 }
 
 /* Collects the frames that the shadow stack lacks, up to `most`, and gives the depth to which it is
@@ -151,27 +157,19 @@ static size_t compare(const struct evaluation *evaluation, uint64_t state, size_
         }
         const struct shadow_frame *last = &shadows[evaluation->depth];
         const struct python_code *code = code_of(evaluation->interpreter, last, frame, link.code);
-        if (!code || !counts(code, &link))
+        if (!code || !counts_as_call(code, &link))
             continue;
-        struct python_call call = {frame, code->function};
-        if (stands_for(last, call))
-            return evaluation->depth;
-        if (last->flags & FRAME_PYTHON && stands_for(last - 1, call))
-            return evaluation->depth - 1;
-        if (python.entered.count == most)
-            return 0;
+        struct python_call call = {tag_of(frame), code->function};
+        size_t depth = depth_near_top(evaluation, call);
+        if (depth || python.entered.count == most)
+            return depth;
         ARRAY_PUSH(&python.entered, call);
+        if (python.watches_calls)
+            map_put(&python.frames, call.tag, frame);
     }
-    size_t depth = evaluation->depth;
-    while (shadows[depth].flags & FRAME_PYTHON)
-        depth--;
-    for (; depth < evaluation->depth && python.entered.count; depth++, python.entered.count--)
-        if (!stands_for(&shadows[depth + 1], python.entered.items[python.entered.count - 1]))
-            break;
-    return depth;
+    return depth_in_common(evaluation);
 }
 
-/* For an evaluator with no Python frames: one that is starting, or else ending. */
 static size_t compare_with_each_state(const struct evaluation *evaluation, size_t most)
 {
     struct interpreter *interpreter = evaluation->interpreter;
@@ -183,7 +181,7 @@ static size_t compare_with_each_state(const struct evaluation *evaluation, size_
         size_t depth = compare(evaluation, thread.state, most);
         if (!depth)
             continue;
-        map_put(&python.states, evaluation->slot, thread.state);
+        python.frame_size = evaluation->slot - evaluation->stack_pointer;
         if (layout->has_c_frames)
             python_sites_note_c_frame(interpreter, peek_word(thread.state + layout->thread.current),
                                       evaluation->stack_pointer, evaluation->slot);
@@ -196,11 +194,11 @@ static void enter(struct interpreter *interpreter, struct python_call call)
 {
     push(call, true);
     struct frame_link link;
-    if (!(call_stacks.running->top->flags & MARK_WATCHED) ||
-        !python_read_link(interpreter, call.frame, &link))
+    uint64_t frame = call_stacks.running->top->flags & MARK_WATCHED ? map_get(&python.frames, call.tag) : 0;
+    if (!frame || !python_read_link(interpreter, frame, &link))
         return;
     const struct python_code *code = python_code_at(interpreter, link.code);
-    watched_calls_start_python(call.frame + interpreter->layout.frame.instruction,
+    watched_calls_start_python(frame + interpreter->layout.frame.instruction,
                                python_code_shown_from(code, link.instruction));
 }
 
@@ -231,41 +229,105 @@ static void change(const struct evaluation *evaluation, size_t kept_depth)
     }
 }
 
-/* Says how many frames came or went. At most `most_first` start an evaluation. */
+static bool has_python_frames(const struct evaluation *evaluation)
+{
+    return call_stacks.running->frames[evaluation->depth].flags & FRAME_PYTHON;
+}
+
+/* Says how many frames came or went. */
+static size_t adjust(const struct evaluation *evaluation, size_t depth)
+{
+    size_t changes = depth ? evaluation->depth - depth + python.entered.count : 0;
+    if (changes)
+        change(evaluation, depth);
+    return changes;
+}
+
+/* The same. At most `most_first` start an evaluation. */
 static size_t follow(struct interpreter *interpreter, const struct registers *registers,
                      size_t most_first)
 {
-    struct evaluation evaluation;
-    if (!find_evaluation(interpreter, registers, &evaluation))
+    struct evaluation evaluation = {interpreter, .stack_pointer = registers->rsp};
+    python.evaluator = scopes_find(interpreter->evaluator).scope->function;
+    if (!find_evaluation(python.evaluator, &evaluation))
         return 0;
     python_code_begin();
-    uint64_t state = map_get(&python.states, evaluation.slot);
-    size_t depth = state && call_stacks.running->frames[evaluation.depth].flags & FRAME_PYTHON
-                       ? compare(&evaluation, state, SIZE_MAX)
-                       : compare_with_each_state(&evaluation, most_first);
-    size_t changes = depth ? evaluation.depth - depth + python.entered.count : 0;
-    if (changes)
-        change(&evaluation, depth);
-    return changes;
+    size_t most = has_python_frames(&evaluation) ? SIZE_MAX : most_first;
+    return adjust(&evaluation, compare_with_each_state(&evaluation, most));
+}
+
+/* An evaluator that is about to return has made the frames of the one before it current again. */
+static bool shows_outer_frames(const struct evaluation *evaluation, const struct glimpse *glimpse)
+{
+    const struct shadow_frame *first = call_stacks.running->frames;
+    const struct shadow_frame *frame = first + evaluation->depth;
+    while (frame > first && (frame->slot == evaluation->slot || !(frame->flags & FRAME_PYTHON)))
+        frame--;
+    return stands_for(frame, glimpse->calls[0]) || stands_for(frame, glimpse->calls[1]);
+}
+
+/* As `follow`. A glimpse tells of one new frame at most. If there are more, it only says so,
+ * and they are found at the next stop. */
+static size_t follow_glimpse(const struct glimpse *glimpse, bool is_check)
+{
+    struct evaluation evaluation = {0};
+    if (!find_evaluation(python.evaluator, &evaluation) || glimpse->anchor >= evaluation.slot)
+        return 0;
+    python.entered.count = 0;
+    for (size_t index = 0; index < glimpse->count; index++) {
+        size_t depth = depth_near_top(&evaluation, glimpse->calls[index]);
+        if (depth)
+            return adjust(&evaluation, depth);
+        ARRAY_PUSH(&python.entered, glimpse->calls[index]);
+    }
+    if (glimpse->count < GLIMPSED_CALLS)
+        return adjust(&evaluation, depth_in_common(&evaluation));
+    bool is_behind = (is_check || has_python_frames(&evaluation)) &&
+                     (glimpse->anchor || !shows_outer_frames(&evaluation, glimpse));
+    return is_behind ? GLIMPSED_CALLS : 0;
+}
+
+static void forgo_glimpses(void)
+{
+    python.needs_stops = true;
+    glimpses_allow(NULL, 0);
 }
 
 static void note_missed(bool has_missed)
 {
-    if (!has_missed || !call_stacks.is_selected)
+    if (!has_missed)
+        return;
+    forgo_glimpses();
+    if (!call_stacks.is_selected)
         return;
     /* What is noticed depends on where batches end. */
     guesses_refuse();
     python.missed++;
 }
 
+static bool is_named(uint32_t function)
+{
+    return function < python.rows.count && python.rows.items[function].level.account;
+}
+
 static void on_site(struct interpreter *interpreter, const struct registers *registers)
 {
     call_stacks.is_selected = analysis_selects(replay_running_thread()->tid);
     note_missed(follow(interpreter, registers, 1) > 1);
+    if (python.needs_stops || !python.frame_size)
+        return;
+    glimpses_allow(interpreter, python.frame_size);
+    glimpses_learn(registers->rsp, is_named);
 }
 
-void python_calls_begin(void)
+void python_calls_heed(const struct stream_note *note)
 {
+    note_missed(follow_glimpse((const struct glimpse *)note->content, false) > 1);
+}
+
+void python_calls_begin(bool watches_calls)
+{
+    python.needs_stops = python.watches_calls = watches_calls;
     python.is_wanted = true;
 }
 
@@ -301,6 +363,8 @@ void python_calls_look_in(const struct loaded_module *module)
                                    basename(interpreter->path)));
         } else {
             ARRAY_PUSH(&python.followed, interpreter);
+            if (python.followed.count > 1)
+                forgo_glimpses();
             describe_evaluator(module, interpreter);
             python_sites_find(interpreter, on_site);
         }
@@ -329,8 +393,7 @@ void python_calls_adopt(const struct native_stack *native, size_t holder)
             continue;
         while (stack->top->flags & FRAME_INLINED)
             call_stack_pop(stack);
-        push((struct python_call){frame->address, frame->function}, false);
-        map_put(&python.states, stack->top->slot, frame->thread_state);
+        push((struct python_call){tag_of(frame->address), frame->function}, false);
         if (frame->interpreter->layout.has_c_frames)
             python_sites_note_c_frame(frame->interpreter, frame->anchor,
                                       native->positions[holder].stack_pointer, stack->top->slot);
@@ -343,15 +406,39 @@ void python_calls_catch_up(void)
         follow(*interpreter, &replay_running_thread()->cpu.registers, SIZE_MAX);
 }
 
+static bool needs_check(const struct stream_batch *batch)
+{
+    size_t noted = batch->note_count ? batch->notes[batch->note_count - 1].record : 0;
+    return python.followed.count && batch->count - noted >= LEAST_CHECKED_RECORDS &&
+           !python_sites_await_probe(batch->next_pc);
+}
+
+static bool may_be_in_python(bool is_in_module)
+{
+    return call_stacks.running->top->flags & MARK_EVALUATOR || !is_in_module;
+}
+
 void python_calls_check(const struct stream_batch *batch)
 {
-    if (batch->count < LEAST_CHECKED_RECORDS || python_sites_await_probe(batch->next_pc))
+    if (!needs_check(batch))
         return;
     const struct registers *registers = &replay_running_thread()->cpu.registers;
-    const struct shadow_frame *top = call_stacks.running->top;
     ARRAY_FOR_EACH(interpreter, &python.followed)
-        if (top->flags & MARK_EVALUATOR || !loaded_module_at(batch->next_pc))
+        if (may_be_in_python(loaded_module_at(batch->next_pc)))
             note_missed(follow(*interpreter, registers, SIZE_MAX));
+}
+
+bool python_calls_prepare_check(const struct stream_batch *batch, struct python_check *out)
+{
+    out->is_due = needs_check(batch);
+    out->is_in_module = out->is_due && loaded_module_at(batch->next_pc);
+    return !out->is_due || glimpse_take(replay_running_thread()->cpu.registers.rsp, &out->glimpse);
+}
+
+void python_calls_finish_check(const struct python_check *check)
+{
+    if (check->is_due && may_be_in_python(check->is_in_module))
+        note_missed(follow_glimpse(&check->glimpse, true));
 }
 
 uint64_t python_calls_missed(void)

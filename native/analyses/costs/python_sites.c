@@ -1,5 +1,7 @@
 #include "analyses/costs/python_sites.h"
 
+#include "analyses/analysis.h"
+#include "analyses/costs/python_glimpses.h"
 #include "analyses/probes.h"
 #include "stacks/code/instruction.h"
 #include "stacks/python/links.h"
@@ -13,6 +15,7 @@
 
 static struct {
     python_site_handler *handler;
+    size_t analysis;
     struct map block_ends, windows; /* By address, to their interpreter. */
     struct map with_c_frame;        /* By interpreter. */
 } sites;
@@ -59,20 +62,25 @@ static bool decode_guest(uint64_t address, struct decoded *out)
     return bytes && decode_at(address, bytes, ZYDIS_MAX_INSTRUCTION_LENGTH, out);
 }
 
-static void on_block_end(void *interpreter, const struct registers *registers)
+static void stop(void)
 {
-    sites.handler(interpreter, registers);
+    const struct registers *registers = &replay_running_thread()->cpu.registers;
+    size_t caller = analysis_current();
+    if (analysis_switch(sites.analysis))
+        sites.handler((struct interpreter *)map_get(&sites.block_ends, registers->rip), registers);
+    analysis_switch(caller);
 }
 
 static void keep(struct interpreter *interpreter, uint64_t store)
 {
+    static const struct note_taker taker = {glimpse_take, stop};
     struct decoded decoded = {.next = store};
     while (decode_guest(decoded.next, &decoded)) {
         map_put(&sites.windows, decoded.address, (uint64_t)interpreter);
         if (decoded.form.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE)
             continue;
         if (map_get(&sites.block_ends, decoded.address) != (uint64_t)interpreter)
-            probe_add(decoded.address, on_block_end, interpreter);
+            stream_note_at(decoded.address, &taker);
         map_put(&sites.block_ends, decoded.address, (uint64_t)interpreter);
         return;
     }
@@ -110,6 +118,7 @@ static void add_in_evaluator(struct interpreter *interpreter, int base, int64_t 
 void python_sites_find(struct interpreter *interpreter, python_site_handler *handler)
 {
     sites.handler = handler;
+    sites.analysis = analysis_current();
     peek_begin();
     int64_t displacement = (int64_t)interpreter->layout.thread.current;
     /* From 3.14 on, each instruction's code may be a function of its own. */
@@ -128,6 +137,17 @@ void python_sites_note_c_frame(struct interpreter *interpreter, uint64_t c_frame
     uint64_t current = c_frame + interpreter->layout.c_frame.current, frame_pointer = slot - WORD;
     add_in_evaluator(interpreter, GUEST_RSP, (int64_t)(current - stack_pointer));
     add_in_evaluator(interpreter, GUEST_RBP, (int64_t)(current - frame_pointer));
+}
+
+static void drop_note(uint64_t address, uint64_t interpreter)
+{
+    (void)interpreter;
+    stream_note_at(address, NULL);
+}
+
+void python_sites_forget(uint64_t start, uint64_t end)
+{
+    map_remove_range(&sites.block_ends, start, end, drop_note);
 }
 
 bool python_sites_await_probe(uint64_t address)

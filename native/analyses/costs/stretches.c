@@ -3,12 +3,14 @@
 
 static ARRAY(union progress) all_ends; /* After the start of the first. */
 static ARRAY(struct edge *) owners;
+static ARRAY(ptrdiff_t) noted;
 
 static inline __attribute__((always_inline)) struct stretches
 cut(const struct stream_batch *batch, const struct piece_summary *summaries, uint64_t *runs)
 {
     ARRAY_RESERVE(&all_ends, batch->count + 1);
     ARRAY_RESERVE(&owners, batch->count);
+    ARRAY_RESERVE(&noted, batch->note_count);
     all_ends.items[0].both = 0;
     union progress *ends = all_ends.items + 1;
     const struct piece_summary *summary = &summaries[batch->records->piece];
@@ -18,25 +20,33 @@ cut(const struct stream_batch *batch, const struct piece_summary *summaries, uin
     if (runs)
         runs[batch->records->piece]++;
     const struct stream_record *record = batch->records + 1;
-#pragma GCC unroll 8
-    for (size_t left = batch->count - 1; left > 0; left--, record++) {
-        size_t piece = record->piece;
-        if (runs)
-            runs[piece]++;
-        summary = &summaries[piece];
-        ends[count].both = progress;
-        count += summary->enters != leaves;
-        progress += summary->step.both;
-        leaves = summary->leaves;
+    for (size_t note = 0;; note++) {
+        size_t end = note < batch->note_count ? batch->notes[note].record : batch->count;
+#pragma GCC unroll 4
+        for (; record < batch->records + end; record++) {
+            size_t piece = record->piece;
+            if (runs)
+                runs[piece]++;
+            summary = &summaries[piece];
+            ends[count].both = progress;
+            count += summary->enters != leaves;
+            progress += summary->step.both;
+            leaves = summary->leaves;
+        }
+        if (note == batch->note_count)
+            break;
+        noted.items[note] = end ? count + 1 : 0;
+        if (end)
+            leaves = LEAVES_SPECIALLY;
     }
     ends[count].both = progress;
-    return (struct stretches){batch->records, ends, owners.items, count};
+    return (struct stretches){batch->records, ends, owners.items, noted.items, count};
 }
 
 struct stretches stretches_of(const struct stream_batch *batch,
                               const struct piece_summary *summaries, uint64_t *runs)
 {
     if (batch->detail == STREAM_STRETCHES)
-        return (struct stretches){batch->records, NULL, NULL, (ptrdiff_t)batch->count / 2 - 1};
+        return (struct stretches){batch->records, .last = (ptrdiff_t)batch->count / 2 - 1};
     return runs ? cut(batch, summaries, runs) : cut(batch, summaries, NULL);
 }

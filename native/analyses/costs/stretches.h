@@ -1,5 +1,6 @@
 /* A batch as stretches, each of which stays in one scope or is a single piece with segments. Those
- * that the stream gives may follow each other in one scope; those that are cut here do not. */
+ * that the stream gives may follow each other in one scope; those that are cut here do so only
+ * at a note. */
 #pragma once
 
 #include "analyses/costs/plans.h"
@@ -9,6 +10,7 @@ struct stretches {
     const struct stream_record *records;
     const union progress *ends; /* NULL if they are the stream's own. */
     struct edge **owners;       /* With `ends`: room for the edge that each is charged to. */
+    const ptrdiff_t *noted; /* With `ends`: the stretch that each note comes before. */
     ptrdiff_t last;
 };
 

@@ -1,6 +1,9 @@
 #include "analyses/costs/walk.h"
 
+#include <sys/param.h>
+
 #include "analyses/costs/fast_path.h"
+#include "analyses/costs/python_calls.h"
 #include "analyses/costs/shortcuts.h"
 #include "analyses/costs/watched_calls.h"
 
@@ -10,7 +13,8 @@ struct walk {
     struct stretches stretches;
     const struct incident *incident; /* The next. */
     uint64_t weight;
-    struct owners *owners;
+    owner_list *owners;
+    size_t note; /* The next. */
     size_t timed; /* The record whose block is `time`. */
     uint64_t time;
 };
@@ -31,10 +35,9 @@ static void charge(const struct walk *walk, size_t event, uint64_t count)
 
 static void note_owner(const struct walk *walk, size_t index, struct account *account)
 {
-    struct owners *owners = walk->owners;
-    size_t count = owners ? owners->changes.count : 0;
-    if (owners && (!count || owners->changes.items[count - 1].account != account))
-        ARRAY_PUSH(&owners->changes, (struct owner){owners->first_record + index, account});
+    owner_list *owners = walk->owners;
+    if (owners && (!owners->count || owners->items[owners->count - 1].account != account))
+        ARRAY_PUSH(owners, (struct owner){index, account});
 }
 
 static void start_watched_call(struct walk *walk, size_t index, size_t instruction)
@@ -237,6 +240,27 @@ static void charge_owners(const struct walk *walk, ptrdiff_t first, ptrdiff_t en
     }
 }
 
+/* Heeds the notes before a stretch, and gives the next stretch that has any. */
+static ptrdiff_t heed_notes(struct walk *walk, ptrdiff_t stretch)
+{
+    const struct stream_batch *batch = walk->batch;
+    for (; walk->note < batch->note_count; walk->note++) {
+        const struct stream_note *note = &batch->notes[walk->note];
+        ptrdiff_t noted = walk->stretches.noted ? walk->stretches.noted[walk->note] : note->record / 2;
+        if (noted > stretch)
+            return noted;
+        python_calls_heed(note);
+        if (note->record == batch->count)
+            continue;
+        /* Inlined frames have made way for Python's. */
+        const struct stream_record *record = &batch->records[note->record];
+        const struct spot *at = &walk->plans.all[record->piece].start;
+        if (at->scope->depth > 1)
+            transfers_follow(&(struct transfer){PIECE_GOES_ON, record->stack_pointer, .to = at});
+    }
+    return PTRDIFF_MAX;
+}
+
 static bool allows_fast_path(void)
 {
     return !call_stacks.is_observed && !call_stacks.has_filter && ledger.width == 1;
@@ -248,7 +272,7 @@ bool walk_charges_by_piece(uint64_t weight)
 }
 
 void walk_batch(const struct stream_batch *batch, struct plans plans,
-                const struct incident *incidents, uint64_t weight, struct owners *owners)
+                const struct incident *incidents, uint64_t weight, owner_list *owners)
 {
     uint64_t *runs = call_stacks.is_selected ? plans.runs : NULL;
     struct walk walk = {.batch = batch,
@@ -260,18 +284,22 @@ void walk_batch(const struct stream_batch *batch, struct plans plans,
                         .time = batch->time};
     bool is_fast = allows_fast_path();
     bool is_timed = weight >> EVENT_INSTRUCTIONS & 1;
-    for (ptrdiff_t stretch = 0, stop = -1;; stretch++) {
+    for (ptrdiff_t stretch = 0, stop = -1, noted = 0;;) {
+        if (stretch == noted)
+            noted = heed_notes(&walk, stretch);
         if (is_fast && stop < stretch)
             stop = next_stop(&walk, stretch);
         if (stretch < stop && !has_segments(&walk, end_of(&walk, stretch - 1).records)) {
             ptrdiff_t first = stretch;
-            stretch = fast_path_run(&walk.stretches, plans.summaries, first, stop, is_timed);
+            stretch = fast_path_run(&walk.stretches, plans.summaries, first, MIN(stop, noted), is_timed);
             if (owners && plans.needs_stack)
                 charge_owners(&walk, first, stretch);
+            if (stretch == noted)
+                continue;
         }
         union progress end = end_of(&walk, stretch);
         charge_stretch(&walk, end_of(&walk, stretch - 1), end);
-        if (stretch == walk.stretches.last)
+        if (stretch++ == walk.stretches.last)
             break;
         struct step step = step_to(&batch->records[end.records]);
         if (!stays_in_scope(plans.summaries, step) &&
@@ -279,4 +307,5 @@ void walk_batch(const struct stream_batch *batch, struct plans plans,
             take_long_way(&walk, end.records);
     }
     leave_batch(&walk);
+    heed_notes(&walk, PTRDIFF_MAX);
 }

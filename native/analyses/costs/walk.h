@@ -9,15 +9,12 @@ struct owner {
     struct account *account;
 };
 
-struct owners {
-    uint32_t first_record; /* The number that the batch's first is to have. */
-    ARRAY(struct owner) changes;
-};
+typedef ARRAY(struct owner) owner_list;
 
 /* The incidents are NULL without a simulation. `weight` has a bit for each event of the clock.
  * `owners` is NULL unless there are no incidents yet, as they will be charged by piece. */
 void walk_batch(const struct stream_batch *batch, struct plans plans,
-                const struct incident *incidents, uint64_t weight, struct owners *owners);
+                const struct incident *incidents, uint64_t weight, owner_list *owners);
 
 /* To the innermost frame of the running stack. */
 void walk_charge(uint64_t weight, size_t event, uint64_t count);

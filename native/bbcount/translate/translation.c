@@ -21,7 +21,12 @@ struct run_of_code {
     size_t count;
 };
 
-static struct map breakpoints;
+enum break_reason {
+    BREAK_TO_STOP = 1,
+    BREAK_FOR_NOTE = 2
+};
+
+static struct map breakpoints; /* To their reasons. */
 static bool offers_spin_hints;
 
 void translation_offer_spin_hints(void)
@@ -29,17 +34,38 @@ void translation_offer_spin_hints(void)
     offers_spin_hints = true;
 }
 
-void translation_set_breakpoint(uint64_t address, bool enabled)
+static void set_reason(uint64_t address, enum break_reason reason, bool enabled)
 {
-    if (enabled)
-        map_put(&breakpoints, address, true);
+    uint64_t reasons = (map_get(&breakpoints, address) & ~reason) | (enabled ? reason : 0);
+    if (reasons)
+        map_put(&breakpoints, address, reasons);
     else
         map_remove(&breakpoints, address);
 }
 
+static unsigned reasons_at(uint64_t address)
+{
+    return breakpoints.count ? map_get(&breakpoints, address) : 0;
+}
+
+void translation_set_breakpoint(uint64_t address, bool enabled)
+{
+    set_reason(address, BREAK_TO_STOP, enabled);
+}
+
 bool translation_has_breakpoint(uint64_t address)
 {
-    return breakpoints.count && map_get(&breakpoints, address);
+    return reasons_at(address) & BREAK_TO_STOP;
+}
+
+void translation_set_note(uint64_t address, bool enabled)
+{
+    set_reason(address, BREAK_FOR_NOTE, enabled);
+}
+
+bool translation_has_note(uint64_t address)
+{
+    return reasons_at(address) & BREAK_FOR_NOTE;
 }
 
 const struct map *translation_breakpoints(void)
@@ -302,7 +328,7 @@ static void gather(struct translation *out, struct run_of_code *code)
     instruction_fetch(pc, &code->fetch);
     for (code->count = 0; code->count < limit;) {
         struct outline *instruction = &code->instructions[code->count];
-        if (code->count > 0 && translation_has_breakpoint(pc))
+        if (code->count > 0 && reasons_at(pc))
             break;
         if (!outline_decode(&code->fetch, pc, instruction))
             break;

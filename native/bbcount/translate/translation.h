@@ -136,5 +136,8 @@ void translation_offer_spin_hints(void);
 /* Concerns later translations only. */
 void translation_set_breakpoint(uint64_t address, bool enabled);
 bool translation_has_breakpoint(uint64_t address);
-/* Their addresses are the keys. */
+/* A fragment starts at such an address too, but only to take a note: see instrument/stream.h. */
+void translation_set_note(uint64_t address, bool enabled);
+bool translation_has_note(uint64_t address);
+/* The addresses of both are the keys. */
 const struct map *translation_breakpoints(void);

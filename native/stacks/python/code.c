@@ -205,6 +205,42 @@ const struct python_code *python_code_last_at(uint64_t address)
     return code ? &code->code : NULL;
 }
 
+static void add_witnesses(witness_list *list, uint64_t address, size_t size)
+{
+    for (uint64_t at = address; at < address + size; at += WORD) {
+        uint64_t mask = UINT64_MAX >> 8 * (WORD - MIN(WORD, address + size - at));
+        ARRAY_PUSH(list, (struct witness){at, mask, peek_word(at)});
+    }
+}
+
+static void add_text_witnesses(witness_list *list, const struct python_layout *layout,
+                               uint64_t member)
+{
+    uint64_t object = peek_word(member), state = object + layout->text.state;
+    uint64_t form = (uint64_t)(KIND_MASK | IS_COMPACT | IS_ASCII) << layout->text.kind_bit;
+    struct content content = text_content(layout, object);
+    add_witnesses(list, member, WORD);
+    add_witnesses(list, object + layout->text.length, WORD);
+    ARRAY_PUSH(list, (struct witness){state, form, peek_word(state)});
+    if (!(peek_32(state) >> layout->text.kind_bit & IS_COMPACT))
+        add_witnesses(list, object + layout->text.compact_end, WORD);
+    add_witnesses(list, (uint64_t)content.bytes, content.size);
+}
+
+void python_code_list_witnesses(const struct interpreter *interpreter, uint64_t address,
+                                witness_list *out)
+{
+    const struct python_layout *layout = &interpreter->layout;
+    out->count = 0;
+    add_witnesses(out, address + layout->object.type, WORD);
+    add_witnesses(out, address + layout->object.size, WORD);
+    add_witnesses(out, address + layout->code.flags, sizeof(uint32_t));
+    add_witnesses(out, address + layout->code.first_line, sizeof(uint32_t));
+    add_witnesses(out, address + layout->code.first_traceable, sizeof(uint32_t));
+    add_text_witnesses(out, layout, address + layout->code.name);
+    add_text_witnesses(out, layout, address + layout->code.file);
+}
+
 static bool find_unit(uint64_t start, uint32_t count, uint64_t pointer, int64_t *unit)
 {
     *unit = (int64_t)(pointer - start) / UNIT_BYTES;

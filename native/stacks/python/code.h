@@ -30,6 +30,19 @@ void python_code_begin(void);
 const struct python_code *python_code_at(struct interpreter *interpreter, uint64_t address);
 /* What that last found there, or NULL. It holds as long as a frame has kept the object alive. */
 const struct python_code *python_code_last_at(uint64_t address);
+
+/* Some bits of a word in the guest's memory. */
+struct witness {
+    uint64_t address, mask, value;
+};
+
+typedef ARRAY(struct witness) witness_list;
+
+/* For a code object that has just been found. While these are unchanged, so are its function and
+ * its kind. */
+void python_code_list_witnesses(const struct interpreter *interpreter, uint64_t address,
+                                witness_list *out);
+
 /* The unit that an instruction pointer is at, which is -1 before the first. False if it is not in
  * this code. */
 bool python_code_unit(const struct python_code *code, uint64_t pointer, int64_t *unit);

@@ -19,9 +19,11 @@
 #define RECORD_CAPACITY 24576
 #define RECORD_CAPACITY_WITH_ACCESSES 12288
 #define SPAN_CAPACITY 16384
+#define NOTE_CAPACITY 8192
 
 struct storage {
     struct span spans[SPAN_CAPACITY];
+    struct stream_note notes[NOTE_CAPACITY];
     uint64_t addresses[RECORD_CAPACITY_WITH_ACCESSES * FRAGMENT_INSTRUCTIONS * MOST_OPERANDS];
     /* The guard starts within the last record, after its stack pointer. */
     uint8_t padding[PAGE_BYTES - sizeof(uint64_t)];
@@ -33,12 +35,6 @@ _Static_assert(GUARD_OFFSET % PAGE_BYTES == 0, "the guard is a page");
 #define STORAGE_BYTES (GUARD_OFFSET + PAGE_BYTES)
 #define STORAGE_COUNT (STREAM_MOST_KEPT + 1)
 
-enum occasion {
-    AT_STOP,
-    AT_BREAKPOINT,
-    WHEN_FULL
-};
-
 static struct {
     enum stream_detail state;
     stream_consumer *consumer;
@@ -46,12 +42,10 @@ static struct {
     char *storages;
     struct storage *storage; /* The one in use. It changes only when a batch is kept. */
     size_t kept_count;
-    enum occasion occasion; /* Of the batch that is being delivered. */
-    bool is_extended, has_been_extended;
+    bool may_keep; /* The batch that is being delivered. */
     void (*recall)(void); /* NULL if nothing is kept. */
     struct stream_record *first_record;
-    uint64_t *first_address;
-    size_t span_count;
+    size_t span_count, note_count;
     uint64_t time;
 } stream;
 
@@ -113,25 +107,15 @@ const uint32_t *stream_tallies(const struct stream_batch *batch)
 
 bool stream_keep(void (*recall)(void))
 {
-    if (stream.occasion != WHEN_FULL)
+    if (!stream.may_keep)
         return false;
     stream.recall = recall;
     stream.kept_count++;
     return true;
 }
 
-bool stream_extend(void (*recall)(void))
-{
-    if (stream.occasion != AT_BREAKPOINT)
-        return false;
-    stream.recall = recall;
-    stream.is_extended = stream.has_been_extended = true;
-    return true;
-}
-
 static void recall_batches(void)
 {
-    stream.is_extended = false;
     if (stream.recall)
         TAKE(stream.recall, NULL)();
 }
@@ -171,23 +155,18 @@ void buffers_begin(void)
     if (!stream.state)
         return;
     stream.time = guest_time();
-    if (stream.is_extended) {
-        stream.first_record = DATA->next_record;
-        stream.first_address = DATA->next_address;
-        return;
-    }
     size_t capacity =
         stream.state <= STREAM_PIECES ? RECORD_CAPACITY : RECORD_CAPACITY_WITH_ACCESSES;
     stream.storage =
         (struct storage *)(stream.storages + stream.kept_count % STORAGE_COUNT * STORAGE_BYTES);
     stream.first_record = stream.storage->records + RECORD_CAPACITY - capacity;
     DATA->next_record = stream.first_record;
-    DATA->next_address = stream.first_address = stream.storage->addresses;
+    DATA->next_address = stream.storage->addresses;
     if (stream.state == STREAM_TALLIES)
         DATA->next_tally = first_tally();
     if (stream.state == STREAM_STRETCHES)
         DATA->instructions = DATA->next_stretch[-1].instructions = 0;
-    stream.span_count = 0;
+    stream.span_count = stream.note_count = 0;
 }
 
 static void append(uint32_t number, uint64_t stack_pointer)
@@ -257,16 +236,11 @@ void buffers_cut(void)
         append(number, record.stack_pointer);
 }
 
-static void deliver(uint64_t next_pc, enum occasion occasion)
+static void deliver(uint64_t next_pc, bool may_keep)
 {
-    stream.occasion = occasion;
-    bool is_empty = DATA->next_record == stream.first_record;
-    if (occasion == AT_STOP || (occasion == AT_BREAKPOINT && !stream.has_been_extended) ||
-        (occasion == WHEN_FULL && is_empty))
+    stream.may_keep = may_keep;
+    if (!may_keep || DATA->next_record == stream.first_record)
         recall_batches();
-    bool was_extended = stream.is_extended;
-    size_t kept_before = stream.kept_count;
-    stream.is_extended &= is_empty;
     const struct storage *storage = stream.storage;
     struct stream_batch batch = {
         .detail = stream.state,
@@ -274,9 +248,11 @@ static void deliver(uint64_t next_pc, enum occasion occasion)
         .count = DATA->next_record - stream.first_record,
         .time = stream.time,
         .next_pc = next_pc,
-        .addresses = stream.first_address,
+        .addresses = storage->addresses,
         .spans = storage->spans,
         .span_count = stream.span_count,
+        .notes = storage->notes,
+        .note_count = stream.note_count,
     };
     batch.pieces = pieces_all(&batch.piece_count);
     if (stream.state == STREAM_STRETCHES) {
@@ -289,8 +265,6 @@ static void deliver(uint64_t next_pc, enum occasion occasion)
         DATA->next_record->stack_pointer = guest.cpu->registers.rsp;
     if (batch.count > 0)
         stream.consumer(&batch);
-    if (was_extended && !stream.is_extended && stream.kept_count == kept_before)
-        recall_batches();
     buffers_begin();
 }
 
@@ -305,19 +279,13 @@ void buffers_recall(void)
 void buffers_deliver(void)
 {
     if (stream.state)
-        deliver(guest.cpu->registers.rip, AT_STOP);
-}
-
-void buffers_deliver_at_breakpoint(void)
-{
-    if (stream.state)
-        deliver(guest.cpu->registers.rip, AT_BREAKPOINT);
+        deliver(guest.cpu->registers.rip, false);
 }
 
 void buffers_deliver_and_go_on(void)
 {
     if (stream.state)
-        deliver(guest.cpu->registers.rip, WHEN_FULL);
+        deliver(guest.cpu->registers.rip, true);
 }
 
 void buffers_deliver_step(const struct engine_step *step)
@@ -340,7 +308,21 @@ void buffers_deliver_step(const struct engine_step *step)
         stream.storage->spans[i] = step->spans[i];
     stream.storage->addresses[0] = buffers_keep_spans(step->span_count);
     stream.time = step->time;
-    deliver(step->next_pc, AT_STOP);
+    deliver(step->next_pc, false);
+}
+
+struct stream_note *buffers_add_note(uint64_t cursor)
+{
+    if (stream.note_count == NOTE_CAPACITY)
+        return NULL;
+    struct stream_note *note = &stream.storage->notes[stream.note_count++];
+    note->record = (struct stream_record *)cursor - stream.first_record;
+    return note;
+}
+
+void buffers_drop_note(void)
+{
+    stream.note_count--;
 }
 
 struct span *buffers_room_for_spans(void)

@@ -19,9 +19,7 @@ void buffers_begin(void);
 void buffers_cut(void);
 /* The guest is outside any fragment. */
 void buffers_deliver(void);
-/* The same at a breakpoint within a block, where the consumer may extend the batch. */
-void buffers_deliver_at_breakpoint(void);
-/* With the buffers empty: takes back all that the consumer has kept or extended. */
+/* With the buffers empty: takes back all that the consumer has kept. */
 void buffers_recall(void);
 /* In the middle of a run, where the consumer may keep the batch. */
 void buffers_deliver_and_go_on(void);
@@ -37,6 +35,10 @@ struct engine_step {
 
 /* With the buffers empty. */
 void buffers_deliver_step(const struct engine_step *step);
+
+/* Light. For the record that will be at the cursor; NULL if there is no room. */
+struct stream_note *buffers_add_note(uint64_t cursor);
+void buffers_drop_note(void);
 
 /* These two are light. The first gives room for MOST_SPANS, or NULL; the second their word. */
 struct span *buffers_room_for_spans(void);

@@ -4,6 +4,7 @@
 #include "bbcount/translate/context.h"
 #include "bbcount/translate/dispatch.h"
 #include "bbcount/translate/instrument/buffers.h"
+#include "bbcount/translate/instrument/notes.h"
 #include "bbcount/translate/instrument/repeats.h"
 #include "bbcount/translate/instrument/spans.h"
 #include "bbcount/translate/instrument/watchpoints.h"
@@ -37,7 +38,7 @@ static uint64_t interrupt(const struct callout *callout)
     return (uint64_t)machine_leave;
 }
 
-uint64_t callout_visit(uint32_t number, struct registers *registers)
+static __attribute__((noinline)) uint64_t visit_operands(uint32_t number, struct registers *registers)
 {
     const struct callout *callout = &callouts.all.items[number];
     struct entry at = callout->mark.at;
@@ -63,6 +64,14 @@ uint64_t callout_visit(uint32_t number, struct registers *registers)
     watchpoints_note(&hit);
     return watchpoints_want_stop() && at.mode != ENTRY_INSTRUCTION ? interrupt(callout)
                                                                    : callout->resume;
+}
+
+uint64_t callout_visit(uint32_t number, struct registers *registers)
+{
+    const struct callout *callout = &callouts.all.items[number];
+    if (!callout->takes_note)
+        return visit_operands(number, registers);
+    return notes_visit(registers) ? callout->resume : interrupt(callout);
 }
 
 const struct callout *callout_take_interruption(void)

@@ -1,6 +1,6 @@
 /* A callout is a place in translated code, just before an instruction, from which C code is asked
  * to look at what the instruction will touch: because that varies, or because it may be watched.
- * The visit takes a few nanoseconds, as it is light and leaves the dispatcher out. */
+ * One at the start of a fragment may take a note instead. The visit takes a few nanoseconds, as it is light and leaves the dispatcher out. */
 #pragma once
 
 #include "bbcount/translate/instrument/operands.h"
@@ -12,6 +12,7 @@ struct callout {
     uint32_t resume;
     /* If it is to be streamed, how many words before DATA->next_address its own is; otherwise 0. */
     uint8_t word_distance;
+    bool takes_note; /* Then it has no operands, and only rcx loses its value. */
 };
 
 /* Gives its number, which is that of any earlier one with the same `resume`. */

@@ -4,6 +4,7 @@
 #include "bbcount/translate/emulate.h"
 #include "bbcount/translate/instrument/buffers.h"
 #include "bbcount/translate/instrument/callouts.h"
+#include "bbcount/translate/instrument/notes.h"
 #include "bbcount/translate/instrument/repeats.h"
 #include "bbcount/translate/instrument/spans.h"
 #include "bbcount/translate/instrument/stream.h"
@@ -62,10 +63,8 @@ void instrument_prepare(void)
 
 void instrument_end_run(const struct run_result *result)
 {
-    if (result->stop == RUN_BREAKPOINT && guest.inside_block)
-        buffers_deliver_at_breakpoint();
-    else
-        buffers_deliver();
+    notes_end_run();
+    buffers_deliver();
     instrument.cause = guest_position();
     instrument.is_between_blocks =
         result->stop != RUN_SYSCALL && result->stop != RUN_INPUT && result->stop != RUN_FAULT;
@@ -97,6 +96,10 @@ bool instrument_take_fault(struct dispatch *run)
     const struct callout *callout = callout_take_interruption();
     if (callout) {
         dispatch_from_mark(run, callout->mark);
+        if (callout->takes_note) {
+            notes_stop();
+            return true;
+        }
         instrument_cut(callout->resume - 1);
         run->one_instruction |= watchpoints_want_stop();
     } else if (buffers_is_guard(run->fault.address)) {

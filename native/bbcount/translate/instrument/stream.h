@@ -98,6 +98,12 @@ struct span {
     bool downwards;
 };
 
+/* What a note_taker saw, just before a record. That one starts a piece, and a stretch too. */
+struct stream_note {
+    uint32_t record; /* Its index, which may be the batch's count. */
+    uint32_t content[7];
+};
+
 /* Valid only while the consumer runs, unless it calls stream_keep. */
 struct stream_batch {
     enum stream_detail detail;
@@ -117,6 +123,9 @@ struct stream_batch {
     const uint64_t *addresses;
     const struct span *spans;
     size_t span_count;
+
+    const struct stream_note *notes;
+    size_t note_count;
 };
 
 /* Where the guest went from a record: this tells whether a branch was taken, and whom a call
@@ -162,10 +171,17 @@ typedef void stream_consumer(const struct stream_batch *batch);
  * cannot be kept, and before the replay applies an event or returns. Says whether they will. */
 bool stream_keep(void (*recall)(void));
 
-/* For the consumer of a batch with a record for each piece, if a breakpoint has ended it within a
- * block: asks that the next follow it in the same arrays, unless `recall` comes first. Says whether
- * it will. Once this has been granted, such breakpoints recall nothing. */
-bool stream_extend(void (*recall)(void));
+/* Looks at the guest at chosen addresses, without ending the batch. The same arrival may be noted
+ * twice. */
+struct note_taker {
+    /* Light. Fills in the content, or else gives false. */
+    bool (*take)(uint64_t stack_pointer, void *content);
+    /* Ordinary code, in place of a note that was not taken. All that ran has been delivered. */
+    void (*stop)(void);
+};
+
+/* There is one taker for all addresses. NULL ends the notes at this one. */
+void stream_note_at(uint64_t address, const struct note_taker *taker);
 
 /* These two may be called whenever the replay is stopped. Each drops all translations, so they are
  * for the ends of a range. There is one consumer, and the detail only rises until the stop. */

@@ -99,17 +99,23 @@ static void load_address(struct translator *translator, const struct operand *op
 
 /* Callouts */
 
-static void visit_callout(struct translator *translator, const struct operands *operands,
-                          size_t word_distance)
+static void call_out(struct translator *translator, struct callout callout)
 {
     struct translation *out = translator->out;
     borrow(translator, GUEST_RCX);
     EMIT(out, 0xb9, 0, 0, 0, 0); /* mov ecx, imm32 */
     size_t number_offset = out->size - sizeof(uint32_t);
     emit_with_memory(out, WIDTH_32, 0xff, 4, fixed(&DATA->enter_callout)); /* jmp m64 */
-    struct callout callout = {*operands, translator->now, emit_address(out), word_distance};
+    callout.mark = translator->now;
+    callout.resume = emit_address(out);
     emit_patch(out, number_offset, callout_add(&callout));
     fragment.has_cursor = false;
+}
+
+static void visit_callout(struct translator *translator, const struct operands *operands,
+                          size_t word_distance)
+{
+    call_out(translator, (struct callout){*operands, .word_distance = word_distance});
 }
 
 static void check_operand(struct translator *translator, const struct operands *operands,
@@ -276,6 +282,10 @@ void weave_start(struct translator *translator, const struct outline *instructio
     fragment.has_cursor = false;
     for (size_t i = 0; i < fragment.count && fragment.has_operands; i++)
         operands_describe(translator->fetch, &instructions[i], &fragment.operands[i]);
+    if (buffers_state() >= STREAM_STRETCHES && translation_has_note(instructions->pc)) {
+        call_out(translator, (struct callout){.takes_note = true});
+        give_back(translator, GUEST_RCX);
+    }
     if (buffers_state() != STREAM_OFF && fragment.count > 0)
         records_write(translator, describe_piece(), instructions[count - 1].target);
 
