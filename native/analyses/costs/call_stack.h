@@ -27,11 +27,11 @@ struct shadow_frame {
     uint64_t slot;
     struct edge *edge;
     uint32_t function; /* 0 if it stands for no code. */
-    uint32_t holder; /* How many frames down the nearest with FRAME_HOLDS_EDGE is, or the first. */
-    uint32_t node;   /* In the tree. */
-    uint32_t flags;
     /* The number of the scope that made the call, which a return is expected in; or 0. */
     uint32_t caller_scope;
+    uint32_t holder; /* How many frames down the nearest with FRAME_HOLDS_EDGE is, or the first. */
+    uint32_t flags;
+    uint32_t node;   /* In the tree. */
     uint32_t python_frame; /* With FRAME_PYTHON, it tells the interpreter's frames apart. */
 };
 
@@ -110,7 +110,7 @@ static inline struct shadow_frame *push_frame(struct shadow_frame *caller, struc
     frame->edge = edge;
     frame->function = function;
     frame->holder = 0;
-    if (!edge->callee->outermost_edge) {
+    if (__builtin_expect(!edge->callee->outermost_edge, true)) {
         flags |= FRAME_HOLDS_EDGE | FRAME_OUTERMOST;
         ledger_open(edge, true, clock, width);
     } else if (!ledger_is_open(edge)) {
@@ -126,7 +126,7 @@ static inline struct shadow_frame *push_frame(struct shadow_frame *caller, struc
 static inline struct shadow_frame *pop_frame(struct shadow_frame *frame, const uint64_t *clock,
                                              size_t width)
 {
-    if (frame->flags & FRAME_OUTERMOST)
+    if (__builtin_expect(frame->flags & FRAME_OUTERMOST, true))
         ledger_close(frame->edge, true, clock, width);
     else if (frame->flags & FRAME_HOLDS_EDGE)
         ledger_close(frame->edge, false, clock, width);

@@ -7,18 +7,19 @@
 
 /* Pushes one frame. */
 struct shortcut {
-    /* A piece's number plus 1; out of a stub, the edge that led into it; or out of an evaluator,
-     * the piece and the calling row. */
+    /* A record's word; out of a stub, the edge that led into it; or out of an evaluator, the word
+     * and the calling row. */
     uint64_t from;
-    struct edge *edge;
     uint32_t to; /* See shortcut_target. */
-    uint32_t function, flags, caller_scope;
+    uint32_t flags;
+    struct edge *edge;
+    uint32_t function, caller_scope;
 };
 
 /* One takes the place of any other with its hash. The table grows so that few do. */
 struct shortcuts {
     struct shortcut *table;
-    unsigned shift; /* From a hash to an index. */
+    uint32_t last_offset; /* In bytes, and so a mask too. */
 };
 
 extern struct shortcuts shortcuts;
@@ -28,8 +29,7 @@ void shortcuts_forget(void);
 
 /* A transfer between two pieces of the stream. */
 struct step {
-    enum piece_ending kind;
-    uint32_t from, to;
+    uint32_t from, to; /* Their records' words. */
     uint64_t stack_pointer; /* Afterwards. */
 };
 
@@ -45,49 +45,64 @@ bool shortcuts_take(struct step step, uint32_t scope);
 /* From the record before this one. */
 static inline struct step step_to(const struct stream_record *next)
 {
-    return (struct step){next[-1].ending, next[-1].piece, next->piece, next->stack_pointer};
+    return (struct step){next[-1].word, next->word, next->stack_pointer};
 }
 
-static inline bool is_call(enum piece_ending kind)
+static inline enum piece_ending kind_of(struct step step)
 {
-    return kind == PIECE_CALL || kind == PIECE_INDIRECT_CALL;
+    return step.from % (1 << ENDING_BITS);
+}
+
+static inline bool is_call(struct step step)
+{
+    return kind_of(step) == PIECE_CALL || kind_of(step) == PIECE_INDIRECT_CALL;
+}
+
+static inline const struct piece_summary *summary_of(const struct piece_summary *summaries, uint32_t word)
+{
+    _Static_assert(sizeof(*summaries) == 1 << ENDING_BITS, "a word is all but an offset");
+    return (const void *)((const char *)summaries + (word & -sizeof(*summaries)));
 }
 
 static inline bool stays_in_scope(const struct piece_summary *summaries, struct step step)
 {
-    return summaries[step.from].leaves == summaries[step.to].enters;
+    return summary_of(summaries, step.from)->leaves == summary_of(summaries, step.to)->enters;
 }
 
-/* The fast path looks for the piece's plain number, and so never comes to one with segments. */
+/* The fast path looks for the plain word, and so never comes to one with segments. */
 static inline uint32_t shortcut_target(struct step step, uint32_t enters)
 {
     return enters == ENTERS_SPECIALLY ? ~step.to : step.to;
 }
 
-static inline struct shortcut *shortcut_for(uint64_t from, uint32_t to)
+/* It takes the lower half of `from`. */
+static inline struct shortcut *shortcut_for(struct shortcuts all, uint64_t from, uint32_t to)
 {
-    return &shortcuts.table[(from + ((uint64_t)to << 24)) * GOLDEN_RATIO >> shortcuts.shift];
+    uint32_t hash = (uint32_t)from * 0x9e3779b1 + to * 0x85ebca6b;
+    return (struct shortcut *)((char *)all.table + (hash >> 9 & all.last_offset));
 }
 
-static inline const struct shortcut *shortcut_find(uint64_t from, uint32_t to)
+static inline const struct shortcut *shortcut_find(struct shortcuts all, uint64_t from, uint32_t to)
 {
-    const struct shortcut *shortcut = shortcut_for(from, to);
-    return shortcut->from == from && shortcut->to == to ? shortcut : NULL;
+    const struct shortcut *shortcut = shortcut_for(all, from, to);
+    return __builtin_expect(shortcut->from == from && shortcut->to == to, true) ? shortcut : NULL;
 }
 
 static inline uint64_t shortcut_source(struct step step, const struct shadow_frame *top)
 {
-    if (top->flags & MARK_EVALUATOR)
-        return 1ULL << 63 | (uint64_t)top->edge->callee->row << 32 | step.from;
-    return !is_call(step.kind) && top->flags & FRAME_STUB ? (uint64_t)top->edge : step.from + 1;
+    if (top->flags & MARK_EVALUATOR) {
+        uint32_t row = top->edge->callee->row;
+        return 1ULL << 63 | (uint64_t)row << 32 | (step.from + row * (uint32_t)GOLDEN_RATIO);
+    }
+    return !is_call(step) && top->flags & FRAME_STUB ? (uint64_t)top->edge : step.from;
 }
 
 /* A call just under its caller's frame, or a jump from a function that was called. */
 static inline bool is_plain(struct step step, const struct shadow_frame *top)
 {
-    if (is_call(step.kind))
+    if (is_call(step))
         return top->slot - step.stack_pointer - 1 < LARGEST_FRAME;
-    return step.kind != PIECE_RETURN && step.stack_pointer == top->slot && top->caller_scope;
+    return kind_of(step) != PIECE_RETURN && step.stack_pointer == top->slot && top->caller_scope;
 }
 
 /* Whether a return, into that scope, is the plain end of a frame with this slot and caller. */

@@ -28,10 +28,3 @@ static inline union progress stretch_end(const struct stretches *all, ptrdiff_t 
     return (union progress){
         {2 * (index + 1), ((const struct stream_stretch *)all->records)[index].instructions}};
 }
-
-/* The record that follows the stretch. */
-static inline const struct stream_record *stretch_next(const struct stretches *all, ptrdiff_t index,
-                                                       bool are_given)
-{
-    return &all->records[are_given ? 2 * (index + 1) : all->ends[index].records];
-}

@@ -156,19 +156,19 @@ static __attribute__((noinline)) void take_long_way(const struct walk *walk, siz
 {
     const struct stream_record *next = &walk->batch->records[index];
     struct step step = step_to(next);
-    const struct plan *plan = &walk->plans.all[step.from];
+    const struct plan *plan = &walk->plans.all[next[-1].piece];
     const struct scope *left = last_scope(plan);
     const struct shadow_frame *top = call_stacks.running->top;
-    struct transfer transfer = transfer_to(walk, index, &walk->plans.all[step.to].start);
+    struct transfer transfer = transfer_to(walk, index, &walk->plans.all[next->piece].start);
     bool stays = left == transfer.to->scope;
-    if (stays && step.kind < PIECE_INDIRECT_JUMP)
+    if (stays && kind_of(step) < PIECE_INDIRECT_JUMP)
         return;
-    shortcuts_learn(step, &transfer, left, walk->plans.summaries[step.to].enters);
+    shortcuts_learn(step, &transfer, left, walk->plans.summaries[next->piece].enters);
     /* A longjmp may stay in its function too, but it loads the stack pointer. */
-    if (stays && step.kind == PIECE_INDIRECT_JUMP && top == call_stacks.running->top &&
+    if (stays && kind_of(step) == PIECE_INDIRECT_JUMP && top == call_stacks.running->top &&
         !plan->segments && plan->jump == JUMP_ORDINARY &&
         stack_shift_before(walk->batch, index) <= MOST_PUSHED)
-        walk->plans.summaries[step.from].leaves = left->number;
+        walk->plans.summaries[next[-1].piece].leaves = left->number;
 }
 
 static void leave_batch(const struct walk *walk)
@@ -303,7 +303,7 @@ void walk_batch(const struct stream_batch *batch, struct plans plans,
             break;
         struct step step = step_to(&batch->records[end.records]);
         if (!stays_in_scope(plans.summaries, step) &&
-            !shortcuts_take(step, plans.summaries[step.to].enters))
+            !shortcuts_take(step, summary_of(plans.summaries, step.to)->enters))
             take_long_way(&walk, end.records);
     }
     leave_batch(&walk);

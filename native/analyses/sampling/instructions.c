@@ -54,15 +54,23 @@ static bool needs_candidates(void)
     return !planner.wanted.interval && !planner.wanted.end;
 }
 
-/* Plans as far ahead again as the run has come. */
+/* Each block of the cell, or of the range, has an instruction. */
+static uint64_t least_instructions(void)
+{
+    const struct analysis_range *range = analysis_range();
+    return range->tid ? 0 : planner.options->cell_blocks ?: range->whole_end - range->whole_start;
+}
+
+/* Plans as far ahead again as the run has come. A cell's points are candidates already. */
 static void extend_walk(void)
 {
     struct schedule next = planner.wanted;
     next.start = planner.executed + 1;
     next.end = next.end ?: UINT64_MAX - 1;
     if (needs_candidates()) {
-        next.slices = MAX(CANDIDATES_PER_SAMPLE * next.slices, FEWEST_CANDIDATES);
-        next.end = planner.executed + MAX(planner.executed, next.slices);
+        next.slices *= planner.options->cell_blocks ? 1 : CANDIDATES_PER_SAMPLE;
+        next.slices = MAX(next.slices, FEWEST_CANDIDATES);
+        next.end = planner.executed + MAX(planner.executed ?: least_instructions(), next.slices);
         next.seed += planner.executed;
         thin_out(next.slices);
     }

@@ -172,7 +172,7 @@ void buffers_begin(void)
 static void append(uint32_t number, uint64_t stack_pointer)
 {
     const struct piece *piece = pieces_get(number);
-    struct stream_record record = {stack_pointer, piece->ending, number};
+    struct stream_record record = {stack_pointer, .ending = piece->ending, .piece = number};
     if (stream.state == STREAM_TALLIES) {
         *DATA->next_tally++ = tally_of(number, piece);
     } else if (stream.state == STREAM_STRETCHES) {

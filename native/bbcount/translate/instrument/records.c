@@ -1,7 +1,5 @@
 #include "bbcount/translate/instrument/records.h"
 
-#include <string.h>
-
 #include "bbcount/translate/instrument/buffers.h"
 #include "bbcount/translate/instrument/encoding.h"
 #include "bbcount/translate/instrument/pieces.h"
@@ -9,7 +7,7 @@
 /* From the cursor, into the stretch before it. */
 #define BEHIND(member) \
     ((int64_t)offsetof(struct stream_stretch, member) - (int64_t)sizeof(struct stream_stretch))
-#define WORD_OFFSET sizeof(uint64_t) /* Of a record's piece and ending. */
+#define WORD_OFFSET offsetof(struct stream_record, word)
 
 static struct {
     struct written_fragment fragment;
@@ -18,10 +16,7 @@ static struct {
 
 static uint32_t word_of(uint32_t number, const struct piece *piece)
 {
-    struct stream_record record = {.ending = piece->ending, .piece = number};
-    uint32_t word;
-    memcpy(&word, (const char *)&record + WORD_OFFSET, sizeof(word));
-    return word;
+    return (struct stream_record){.ending = piece->ending, .piece = number}.word;
 }
 
 static void store_word(struct translation *out, int64_t offset, uint32_t word)

@@ -48,10 +48,17 @@ struct piece {
     uint8_t ending; /* enum piece_ending */
 };
 
+#define ENDING_BITS 4
+
 struct __attribute__((packed, aligned(4))) stream_record {
     uint64_t stack_pointer; /* Before its first instruction; so the next record has that after. */
-    uint32_t ending : 4;    /* The piece's. */
-    uint32_t piece : 28;
+    union {
+        struct {
+            uint32_t ending : ENDING_BITS; /* The piece's. */
+            uint32_t piece : 32 - ENDING_BITS;
+        };
+        uint32_t word;
+    };
 };
 
 /* Pieces that ran in a row, within one region and with only direct jumps between them. A piece that
