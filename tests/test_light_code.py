@@ -15,7 +15,7 @@ import harness
 # It swaps the state itself, runs the guest, ends the process, or calls the vDSO or the recorder.
 NOT_FOLLOWED = re.compile(
     r"context_use_guest\b|machine_enter$|assertion_failed$|host_clock_read$"
-    r"|offer_(block|call|reach|fault|chunk|visit)\b|report_(change|lock)\b"
+    r"|offer_(block|call|reach|fault|chunk|visit|note)\b|report_(change|lock)\b"
     # It calls through a table, and all the files of rules are light.
     r"|rule_apply$"
     # These read the guest's vectors, or borrow one and give it back.
@@ -148,6 +148,14 @@ def test_the_models_of_string_routines_leave_the_guests_state_alone():
         program.follow(program.entries[model])
     assert not program.offences
     assert {"scan_forwards", "scan_pairs", "validity_defined"} <= program.reached
+
+
+def test_notes_leave_the_guests_state_alone():
+    program = Program(harness.LIB / "usample-replay")
+    for entry in ("notes_visit", "glimpse_take"):
+        program.follow(program.entries[entry])
+    assert not program.offences
+    assert {"buffers_add_note", "peek_slowly", "python_next_thread"} <= program.reached
 
 
 def test_other_code_would_be_noticed():

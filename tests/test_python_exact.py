@@ -34,6 +34,20 @@ def make(first, second):
     return use
 make(1, 2)()
 """
+# Each function takes the memory of the one before, and so do its name and its file's.
+RECYCLING = """
+def leaf():
+    pass
+places = set()
+for number in range(10, 40):
+    code = leaf.__code__.replace(co_name=f"made{number % 15 + 10}", co_filename=f"f{number // 15}")
+    function = type(leaf)(code, {})
+    for _ in range(number):
+        function()
+    places.add(id(code))
+    del code, function
+assert len(places) < 5
+"""
 NAMESAKES = """
 import sys
 sys.path.insert(0, __file__.rpartition("/")[0])
@@ -189,6 +203,12 @@ def test_threads_and_callbacks_are_followed(python, tmp_path):
     assert found["mark (marks.py)"]["calls"] == len(stacks)
     assert found["in_thread (marks.py)"]["calls"] == 2
     assert found["made_3 (made:3\U0001f40d.py)"]["calls"] == 1
+
+
+def test_functions_at_one_address_are_told_apart(python, recorded):
+    found = rows(report(recorded(python, *pythons.ISOLATED, "-c", RECYCLING)))
+    calls = {name: row["calls"] for name, row in found.items() if name.startswith("made")}
+    assert calls == {f"made{each % 15 + 10} (f{each // 15})": each for each in range(10, 40)}
 
 
 def test_a_forked_child_starts_with_its_parents_frames(python, recorded):

@@ -31,7 +31,7 @@ struct shadow_frame {
     uint32_t caller_scope;
     uint32_t holder; /* How many frames down the nearest with FRAME_HOLDS_EDGE is, or the first. */
     uint32_t flags;
-    uint32_t node;   /* In the tree. */
+    uint32_t node;         /* In the tree. */
     uint32_t python_frame; /* With FRAME_PYTHON, it tells the interpreter's frames apart. */
 };
 

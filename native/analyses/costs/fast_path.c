@@ -97,7 +97,8 @@ ALWAYS_INLINE void pop(struct runner *runner)
 ALWAYS_INLINE bool is_plain_return(const struct runner *runner, struct step step, uint64_t slot,
                                    uint32_t caller_scope)
 {
-    return LIKELY(returns_to(step, slot, caller_scope, summary_of(runner->summaries, step.to)->enters));
+    return LIKELY(
+        returns_to(step, slot, caller_scope, summary_of(runner->summaries, step.to)->enters));
 }
 
 /* These three advance past the step, or else change nothing and give false. */
@@ -171,8 +172,9 @@ ALWAYS_INLINE bool take_jump(struct runner *runner, struct step step)
     return true;
 }
 
-ALWAYS_INLINE ptrdiff_t run(const struct stretches *stretches, const struct piece_summary *summaries,
-                            ptrdiff_t index, ptrdiff_t stop, struct runner runner)
+ALWAYS_INLINE ptrdiff_t run(const struct stretches *stretches,
+                            const struct piece_summary *summaries, ptrdiff_t index, ptrdiff_t stop,
+                            struct runner runner)
 {
     const char *first = runner.are_given ? (const void *)stretches->records : stretches->ends;
     runner.at = first + index * stride(&runner);
@@ -203,11 +205,12 @@ ALWAYS_INLINE ptrdiff_t run(const struct stretches *stretches, const struct piec
 }
 
 /* Each is a function of its own, which has all the registers to itself. */
-#define RUNNER(name, ...)                                                                    \
-    static __attribute__((noinline)) ptrdiff_t name(const struct stretches *stretches,       \
-        const struct piece_summary *summaries, ptrdiff_t index, ptrdiff_t stop)              \
-    {                                                                                        \
-        return run(stretches, summaries, index, stop, (struct runner){__VA_ARGS__});         \
+#define RUNNER(name, ...)                                                                  \
+    static __attribute__((noinline)) ptrdiff_t name(const struct stretches *stretches,     \
+                                                    const struct piece_summary *summaries, \
+                                                    ptrdiff_t index, ptrdiff_t stop)       \
+    {                                                                                      \
+        return run(stretches, summaries, index, stop, (struct runner){__VA_ARGS__});       \
     }
 
 RUNNER(run_given, .counts = true, .is_timed = true, .are_given = true)

@@ -28,13 +28,13 @@ struct evaluation {
 
 static struct {
     bool is_wanted, watches_calls;
-    bool needs_stops; /* Glimpses do not suffice. */
-    uint32_t evaluator; /* Its function. */
+    bool needs_stops;    /* Glimpses do not suffice. */
+    uint32_t evaluator;  /* Its function. */
     uint64_t frame_size; /* Its own, once it has been seen. */
     ARRAY(struct interpreter *) followed;
     ARRAY(const char *) problems;
     ARRAY(struct python_row) rows; /* By function. */
-    struct map frames; /* By tag, for watched calls. */
+    struct map frames;             /* By tag, for watched calls. */
     struct python_stack adopted;
     ARRAY(struct python_call) entered; /* From the innermost outward. */
     ARRAY(struct shadow_frame) lifted;
@@ -194,7 +194,8 @@ static void enter(struct interpreter *interpreter, struct python_call call)
 {
     push(call, true);
     struct frame_link link;
-    uint64_t frame = call_stacks.running->top->flags & MARK_WATCHED ? map_get(&python.frames, call.tag) : 0;
+    uint64_t frame =
+        call_stacks.running->top->flags & MARK_WATCHED ? map_get(&python.frames, call.tag) : 0;
     if (!frame || !python_read_link(interpreter, frame, &link))
         return;
     const struct python_code *code = python_code_at(interpreter, link.code);

@@ -18,7 +18,7 @@ struct python_call {
 
 /* The content of a note. */
 struct __attribute__((packed, aligned(4), may_alias)) glimpse {
-    uint32_t count; /* With fewer than it could have, the evaluation has no others. */
+    uint32_t count;  /* With fewer than it could have, the evaluation has no others. */
     uint64_t anchor; /* See chain.h. It lies above the stack pointer, or is 0 if it was not seen. */
     struct python_call calls[GLIMPSED_CALLS]; /* From the innermost outward. */
 };

@@ -29,7 +29,7 @@ void shortcuts_forget(void);
 
 /* A transfer between two pieces of the stream. */
 struct step {
-    uint32_t from, to; /* Their records' words. */
+    uint32_t from, to;      /* Their records' words. */
     uint64_t stack_pointer; /* Afterwards. */
 };
 
@@ -58,7 +58,8 @@ static inline bool is_call(struct step step)
     return kind_of(step) == PIECE_CALL || kind_of(step) == PIECE_INDIRECT_CALL;
 }
 
-static inline const struct piece_summary *summary_of(const struct piece_summary *summaries, uint32_t word)
+static inline const struct piece_summary *summary_of(const struct piece_summary *summaries,
+                                                     uint32_t word)
 {
     _Static_assert(sizeof(*summaries) == 1 << ENDING_BITS, "a word is all but an offset");
     return (const void *)((const char *)summaries + (word & -sizeof(*summaries)));

@@ -10,7 +10,7 @@ struct stretches {
     const struct stream_record *records;
     const union progress *ends; /* NULL if they are the stream's own. */
     struct edge **owners;       /* With `ends`: room for the edge that each is charged to. */
-    const ptrdiff_t *noted; /* With `ends`: the stretch that each note comes before. */
+    const ptrdiff_t *noted;     /* With `ends`: the stretch that each note comes before. */
     ptrdiff_t last;
 };
 

@@ -14,7 +14,7 @@ struct walk {
     const struct incident *incident; /* The next. */
     uint64_t weight;
     owner_list *owners;
-    size_t note; /* The next. */
+    size_t note;  /* The next. */
     size_t timed; /* The record whose block is `time`. */
     uint64_t time;
 };
@@ -246,7 +246,8 @@ static ptrdiff_t heed_notes(struct walk *walk, ptrdiff_t stretch)
     const struct stream_batch *batch = walk->batch;
     for (; walk->note < batch->note_count; walk->note++) {
         const struct stream_note *note = &batch->notes[walk->note];
-        ptrdiff_t noted = walk->stretches.noted ? walk->stretches.noted[walk->note] : note->record / 2;
+        ptrdiff_t noted =
+            walk->stretches.noted ? walk->stretches.noted[walk->note] : note->record / 2;
         if (noted > stretch)
             return noted;
         python_calls_heed(note);
@@ -291,7 +292,8 @@ void walk_batch(const struct stream_batch *batch, struct plans plans,
             stop = next_stop(&walk, stretch);
         if (stretch < stop && !has_segments(&walk, end_of(&walk, stretch - 1).records)) {
             ptrdiff_t first = stretch;
-            stretch = fast_path_run(&walk.stretches, plans.summaries, first, MIN(stop, noted), is_timed);
+            stretch =
+                fast_path_run(&walk.stretches, plans.summaries, first, MIN(stop, noted), is_timed);
             if (owners && plans.needs_stack)
                 charge_owners(&walk, first, stretch);
             if (stretch == noted)

@@ -42,7 +42,7 @@ static struct {
     char *storages;
     struct storage *storage; /* The one in use. It changes only when a batch is kept. */
     size_t kept_count;
-    bool may_keep; /* The batch that is being delivered. */
+    bool may_keep;        /* The batch that is being delivered. */
     void (*recall)(void); /* NULL if nothing is kept. */
     struct stream_record *first_record;
     size_t span_count, note_count;

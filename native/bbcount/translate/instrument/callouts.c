@@ -38,7 +38,8 @@ static uint64_t interrupt(const struct callout *callout)
     return (uint64_t)machine_leave;
 }
 
-static __attribute__((noinline)) uint64_t visit_operands(uint32_t number, struct registers *registers)
+static __attribute__((noinline)) uint64_t visit_operands(uint32_t number,
+                                                         struct registers *registers)
 {
     const struct callout *callout = &callouts.all.items[number];
     struct entry at = callout->mark.at;

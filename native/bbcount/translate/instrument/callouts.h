@@ -1,6 +1,7 @@
 /* A callout is a place in translated code, just before an instruction, from which C code is asked
  * to look at what the instruction will touch: because that varies, or because it may be watched.
- * One at the start of a fragment may take a note instead. The visit takes a few nanoseconds, as it is light and leaves the dispatcher out. */
+ * One at the start of a fragment may take a note instead. The visit takes a few nanoseconds, as it
+ * is light and leaves the dispatcher out. */
 #pragma once
 
 #include "bbcount/translate/instrument/operands.h"

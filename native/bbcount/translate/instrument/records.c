@@ -55,7 +55,8 @@ static void settle_stretch(struct fragment_spec *spec, const struct piece *piece
     bool is_direct = piece->ending == PIECE_BRANCH || piece->ending == PIECE_JUMP;
     latest.region =
         is_within && (is_direct || spec->before_indirect) ? region : (struct code_region){0};
-    spec->starts_stretch = spec->entry.mode != ENTRY_QUIET || !is_within || translation_has_note(piece->address);
+    spec->starts_stretch =
+        spec->entry.mode != ENTRY_QUIET || !is_within || translation_has_note(piece->address);
     spec->may_end_stretch = (is_direct && !holds(latest.region, target)) ||
                             (piece->ending != PIECE_JUMP && !holds(latest.region, end));
 }
