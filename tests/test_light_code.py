@@ -111,6 +111,7 @@ def test_light_code_leaves_the_guests_state_alone(name, handler):
     program = Program(harness.LIB / name)
     program.follow(program.entries["dispatch"])
     program.follow(program.entries["cache_search"])
+    program.follow(program.entries["dispatch_go_on"])
     program.follow(program.entries[handler])
     assert not program.offences
     assert {"translate", "guest_copy", "links_install", "run_catch_fault"} <= program.reached

@@ -129,6 +129,18 @@ void replay_pass_breakpoint(void)
     }
 }
 
+/* What a stop at the breakpoint would come to, as no event is due yet. */
+static void pass_breakpoint_on_the_way(void)
+{
+    if (!guest.inside_block)
+        events_start_block();
+    hasten_poll();
+    replay.observer.on_breakpoint(&guest.cpu->registers);
+    instrument_prepare();
+    if (guest.completed >= replay.next_poll)
+        run_request_pause();
+}
+
 static bool is_wanted(const struct record *event)
 {
     return event && replay.observer.stops_for && replay.observer.stops_for(event);
@@ -340,6 +352,8 @@ static struct error *run_towards(uint64_t time, bool one_instruction, struct run
     time = MIN(time, events_awaited_position().time);
     if (one_instruction || time <= guest_time())
         *result = run_one_instruction();
+    else if (replay.observer.on_breakpoint && !replay.observer.stops_for)
+        *result = run_blocks_passing(time - 1, replay.next_poll, pass_breakpoint_on_the_way);
     else
         *result = run_blocks(time - 1, replay.next_poll);
     return check_stop(result);

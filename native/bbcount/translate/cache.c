@@ -24,12 +24,10 @@
 /* From here on, huge pages pay. */
 #define MANY_FRAGMENTS 16384
 #define FRAGMENTS_TO_DISCARD 1024
-#define RECENT_FRAGMENTS 256
 
 static struct {
     size_t fragment_limit;
     uint64_t translating_cycles;
-    uint32_t recent[RECENT_FRAGMENTS]; /* By address: what `find` last gave. */
     struct translation translation;
 } cache;
 
@@ -256,30 +254,17 @@ static uint32_t find(struct entry entry)
     return 0;
 }
 
-/* The guest goes on from the same few breakpoints, whose buckets fill with the hot paths to them.
- */
-static uint32_t find_past_breakpoint(struct entry entry)
-{
-    uint32_t *recent = &cache.recent[(uint64_t)entry.pc % RECENT_FRAGMENTS];
-    if (!*recent || *recent >= region_of(*recent)->fragments_end || fragment_of(*recent)->removed ||
-        !is_entered_by(*recent, entry))
-        *recent = find(entry);
-    return *recent;
-}
-
 uint32_t cache_search(uint64_t target)
 {
     uint32_t number = is_canonical(target) ? find(chained_entry(target)) : 0;
     return number && !fragment_of(number)->promoted ? entrance_of(fragment_of(number)) : MISS_STUB;
 }
 
-uint32_t cache_follow(struct entry entry, uint32_t exit)
+static uint32_t follow(struct entry entry, uint32_t exit)
 {
     bool extends = planning_extends_path(exit);
     bool inlined = extends && planning_inlines(entry.pc);
-    uint32_t number = inlined                 ? 0
-                      : entry.past_breakpoint ? find_past_breakpoint(entry)
-                                              : find(entry);
+    uint32_t number = inlined ? 0 : find(entry);
     if (!number || fragment_of(number)->promoted || (extends && !is_hot(number))) {
         uint64_t began_at = __rdtsc();
         if (planning_starts_afresh() || is_full()) {
@@ -294,7 +279,25 @@ uint32_t cache_follow(struct entry entry, uint32_t exit)
     }
     if (exit)
         links_connect(exit, number);
-    return entrance_of(fragment_of(number));
+    return number;
+}
+
+uint32_t cache_follow(struct entry entry, uint32_t exit)
+{
+    uint32_t number = follow(entry, exit);
+    return number ? entrance_of(fragment_of(number)) : 0;
+}
+
+uint32_t cache_follow_breakpoint(struct entry entry, uint32_t exit)
+{
+    uint32_t number = exit ? cache_exit(exit)->sequel : 0;
+    if (!number || fragment_of(number)->removed || fragment_of(number)->promoted) {
+        uint32_t times_emptied = STORE->times_emptied;
+        number = follow(entry, EXIT_NUMBER_NONE);
+        if (exit && STORE->times_emptied == times_emptied)
+            cache_exit(exit)->sequel = number;
+    }
+    return number ? fragment_of(number)->spec.address : 0;
 }
 
 /* False if the guest's code is gone. */

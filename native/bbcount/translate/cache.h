@@ -22,6 +22,8 @@ void cache_expect(uint64_t fragments);
 /* The code for this entry, translated if need be, to which the exit is then linked unless it is 0.
  * Returns 0 if there is no instruction to translate. */
 uint32_t cache_follow(struct entry entry, uint32_t exit);
+/* The same for what comes after a breakpoint. Its exit is not linked, but remembers the answer. */
+uint32_t cache_follow_breakpoint(struct entry entry, uint32_t exit);
 /* For the latest indirect branch: the code for its target if there is any, or else MISS_STUB. */
 uint32_t cache_search(uint64_t target);
 /* For a cold fragment that has just paid. It may still run to its end. */

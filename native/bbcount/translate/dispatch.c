@@ -272,6 +272,10 @@ static enum need take_exit(struct dispatch *run)
     run->may_pause = true;
     if (number == EXIT_NUMBER_FAULT)
         return NEED_FAULT_LOCATED;
+    if (number == EXIT_NUMBER_NONE) { /* See dispatch_go_on. */
+        guest.completed += run->entry.debt;
+        return NEED_FETCH_FAULT;
+    }
     if (number == EXIT_NUMBER_MISS) {
         if (!is_canonical(MACHINE->target))
             return NEED_BRANCH_LOCATED;
@@ -325,12 +329,44 @@ static void choose_mode(struct dispatch *run, bool pausing)
     run->entry = entry_from_engine(mode, run->entry.past_breakpoint);
 }
 
+static void write_through(const struct registers *registers)
+{
+    MACHINE->spills[GUEST_RCX] = registers->rcx;
+    MACHINE->spills[GUEST_R11] = registers->r11;
+}
+
+uint32_t dispatch_go_on(void)
+{
+    struct dispatch *run = dispatcher.run;
+    uint32_t number = MACHINE->exit, times_emptied = STORE->times_emptied;
+    if (!run->pass_breakpoint || number < EXIT_NUMBER_FIRST || run->one_instruction ||
+        run->entry.mode > ENTRY_INDIRECT || cache_exit(number)->kind != EXIT_BREAKPOINT)
+        return 0;
+    guest.completed = blocks_paid();
+    arrive(run, cache_exit(number)->to, cache_exit(number)->spilled);
+    context_use_engine();
+    if (is_instrumented)
+        instrument_end_run(&(struct run_result){.stop = RUN_BREAKPOINT});
+    run->pass_breakpoint();
+
+    run->entry.version = 0;
+    run->entry.past_breakpoint = true;
+    bool has_exit = STORE->times_emptied == times_emptied;
+    uint32_t code = cache_follow_breakpoint(run->entry, has_exit ? number : EXIT_NUMBER_NONE);
+    MACHINE->exit = EXIT_NUMBER_NONE;
+    if (!code)
+        return 0;
+    write_through(&guest.cpu->registers);
+    pins_load(&guest.cpu->registers, pinned_registers);
+    context_use_guest(guest.cpu);
+    return code;
+}
+
 /* Where in the cache to go on, with the registers as that place expects them; 0 if nowhere. */
 static uint32_t next_code(struct dispatch *run)
 {
     struct registers *registers = &guest.cpu->registers;
-    MACHINE->spills[GUEST_RCX] = registers->rcx;
-    MACHINE->spills[GUEST_R11] = registers->r11;
+    write_through(registers);
     if (run->exit && cache_exit(run->exit)->kind == EXIT_COUNTER) {
         pins_load(registers, cache_exit(run->exit)->spilled & pinned_registers);
         return cache_exit(run->exit)->jump_end;

@@ -23,6 +23,7 @@ enum need {
 struct dispatch {
     uint64_t limit, enough;
     bool one_instruction;
+    void (*pass_breakpoint)(void); /* See run_blocks_passing. */
 
     bool may_pause;     /* The guest has made progress, and its flags are its own. */
     uint32_t exit;      /* The one just taken, if it can be linked or resumed; otherwise 0. */
@@ -36,5 +37,9 @@ enum need dispatch(struct dispatch *run);
 void dispatch_from_engine(struct dispatch *run, bool past_breakpoint);
 /* The same, after bringing the guest to a mark. */
 void dispatch_from_mark(struct dispatch *run, struct mark mark);
+/* Light, and for machine_leave. Passes a breakpoint if that is what the exit is for, and gives the
+ * code at which to go on; otherwise 0. The counters keep their grant, and as nothing returns, the
+ * processor still predicts the returns of paired calls. */
+uint32_t dispatch_go_on(void);
 /* Light. The guest's position, while translated code is interrupted at that point. */
 struct position dispatch_position(struct entry at);

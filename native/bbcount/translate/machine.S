@@ -37,6 +37,7 @@ function machine_enter
     push \register
     .endr
     mov [MACHINE_ENGINE_STACK], rsp
+.Lgo_on:
     mov [MACHINE_TARGET], rdi
     mov rax, [MACHINE_REGISTERS]
     push qword ptr [rax + SAVED_FLAGS]
@@ -104,6 +105,12 @@ function machine_leave
     push 0
     popfq
 1:
+    push rax /* Aligns the stack. */
+    call dispatch_go_on
+    pop rcx
+    mov edi, eax
+    test eax, eax
+    jnz .Lgo_on
     .irp register, r15, r14, r13, r12, rbp, rbx
     pop \register
     .endr

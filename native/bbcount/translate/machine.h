@@ -103,7 +103,7 @@ static inline uint64_t *landing_slot(uint64_t return_address)
 
 /* Runs translated code on the integer registers and flags in MACHINE->registers, until an exit. */
 void machine_enter(uint64_t code);
-/* Where exits go, with every register the guest's. */
+/* Where exits go, with every register the guest's. It asks dispatch_go_on before it returns. */
 void machine_leave(void);
 /* Where an indirect branch goes when it finds no fragment: r11 is its target, and r11 and rcx are
  * spilled. */

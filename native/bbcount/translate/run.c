@@ -157,10 +157,16 @@ static struct run_result run_until_stop(struct dispatch *run)
     return result;
 }
 
-struct run_result run_blocks(uint64_t limit, uint64_t enough)
+struct run_result run_blocks_passing(uint64_t limit, uint64_t enough, void (*pass)(void))
 {
     ASSERT(limit >= guest.completed + guest.inside_block);
-    return run_until_stop(&(struct dispatch){.limit = limit, .enough = enough});
+    return run_until_stop(
+        &(struct dispatch){.limit = limit, .enough = enough, .pass_breakpoint = pass});
+}
+
+struct run_result run_blocks(uint64_t limit, uint64_t enough)
+{
+    return run_blocks_passing(limit, enough, NULL);
 }
 
 struct run_result run_instruction(void)

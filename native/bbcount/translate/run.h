@@ -83,6 +83,10 @@ struct error *run_prepare(void);
 /* Pauses exactly when `limit` blocks are completed. Also pauses soon after `enough` are, or soon
  * after run_request_pause. Both of these pass a breakpoint at which they start. */
 struct run_result run_blocks(uint64_t limit, uint64_t enough);
+/* The same, but at most breakpoints it calls `pass` and goes on, which is far quicker than a stop.
+ * That may do whatever can be done between two runs, but not move the guest. Those that are near
+ * the limit still stop the run. */
+struct run_result run_blocks_passing(uint64_t limit, uint64_t enough, void (*pass)(void));
 struct run_result run_instruction(void);
 
 /* Offers `serve` each plain system call, before the run would stop for it. It is light, and returns

@@ -22,7 +22,10 @@ struct cache_exit {
     struct entry to;
     uint32_t jump_end;
     uint32_t owner;
-    uint32_t next_incoming; /* The next exit that is linked to the same fragment. */
+    union {
+        uint32_t next_incoming; /* The next exit that is linked to the same fragment. */
+        uint32_t sequel; /* A breakpoint's is never linked: the fragment that last came after it. */
+    };
     uint16_t spilled;
     uint8_t kind;
     bool conditional : 1;

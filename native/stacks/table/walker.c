@@ -21,6 +21,14 @@ struct known_pc {
     struct shortcut shortcut;
 };
 
+/* A frame of a quick walk. */
+struct passed_frame {
+    uint64_t rsp;
+    struct known_pc pc;
+};
+
+typedef ARRAY(struct passed_frame) trail;
+
 struct roles {
     uint32_t numbers[ROLE_COUNT];
 };
@@ -36,6 +44,7 @@ struct walker {
     /* For each frame, its number in each role; or 0. */
     ARRAY(struct roles) roles;
     uint64_t generation;
+    trail latest, spare; /* The former ends with a frame whose rsp is above all others. */
     struct known_pc cache[1 << CACHE_BITS];
 };
 
@@ -87,47 +96,85 @@ static uint64_t stack_word(uint64_t address)
     return word;
 }
 
-/* Each frame must end above the one before, in the same mapping. That makes the reads safe. */
-static inline __attribute__((always_inline)) bool
-walk_quickly(struct walker *walker, const struct registers *registers, size_t depth_limit,
-             bool wants_positions, struct walked_stack *stack)
+static const struct known_pc *look_up(struct walker *walker, uint64_t key)
+{
+    struct known_pc *info = &walker->cache[hash_to_index(key, 1 << CACHE_BITS)];
+    if (info->key != key)
+        learn(walker, info, key);
+    return info;
+}
+
+/* Each frame must end above the one before, in the same mapping. That makes the reads safe.
+ *
+ * Most frames are where the latest walk found them. Taking their rules from there lets the processor
+ * read all their return addresses at once, where each search would wait for the one before. */
+static bool follow_shortcuts(struct walker *walker, const struct registers *registers,
+                             size_t depth_limit, trail *passed, enum truncation *truncation)
 {
     const struct mapping *mapping = space_find(registers->rsp);
     if (!mapping || !(mapping->protection & PROT_READ) || registers->rip & INNERMOST)
         return false;
     uint64_t rsp = registers->rsp, rbp = registers->rbp, key = registers->rip | INNERMOST;
     uint64_t lowest = mapping->start, highest = mapping->end;
+    const struct passed_frame *earlier = walker->latest.items;
     size_t depth = 0;
-    for (stack->truncation = TRUNCATION_TOO_DEEP; depth < depth_limit;) {
-        struct known_pc *info = &walker->cache[hash_to_index(key, 1 << CACHE_BITS)];
-        if (info->key != key)
-            learn(walker, info, key);
+    for (*truncation = TRUNCATION_TOO_DEEP; depth < depth_limit;) {
+        while (earlier->rsp < rsp)
+            earlier++;
+        const struct known_pc *info = &earlier->pc;
+        if (__builtin_expect(info->key == key && earlier->rsp != UINT64_MAX, true))
+            earlier++;
+        else
+            info = look_up(walker, key);
         struct shortcut shortcut = info->shortcut;
-        ARRAY_RESERVE(&stack->frames, depth + 1);
-        stack->frames.items[depth++] = info->frame;
-        if (wants_positions)
-            ARRAY_PUSH(&walker->raw.positions,
-                       (struct frame_position){key & INNERMOST ? key - INNERMOST : key - 1, rsp});
-        if (shortcut.kind == SHORTCUT_OUTERMOST) {
-            stack->truncation = TRUNCATION_NONE;
-            break;
-        }
+        ARRAY_RESERVE(passed, depth + 1);
+        passed->items[depth++] = (struct passed_frame){rsp, *info};
         uint64_t end = rsp + shortcut.offset;
         if (__builtin_expect(shortcut.kind != SHORTCUT_FROM_RSP, false)) {
             if (shortcut.kind == SHORTCUT_NONE)
                 return false;
+            if (shortcut.kind == SHORTCUT_OUTERMOST) {
+                *truncation = TRUNCATION_NONE;
+                break;
+            }
             end = rbp + shortcut.offset;
         }
         if (end < rsp + WORD_BYTES || end > highest || end - shortcut.rbp_distance < lowest)
             return false;
-        if (shortcut.rbp_distance)
-            rbp = stack_word(end - shortcut.rbp_distance);
+        uint64_t saved = stack_word(end - MAX(shortcut.rbp_distance, WORD_BYTES));
+        rbp = shortcut.rbp_distance ? saved : rbp;
         rsp = end;
         key = stack_word(end - WORD_BYTES);
         if (key & INNERMOST)
             return false;
     }
-    stack->frames.count = depth;
+    passed->count = depth;
+    return true;
+}
+
+static void end_trail(trail *passed)
+{
+    ARRAY_PUSH(passed, (struct passed_frame){.rsp = UINT64_MAX});
+}
+
+static bool walk_quickly(struct walker *walker, const struct registers *registers,
+                         size_t depth_limit, struct walked_stack *stack)
+{
+    if (!follow_shortcuts(walker, registers, depth_limit, &walker->spare, &stack->truncation))
+        return false;
+    const struct passed_frame *passed = walker->spare.items;
+    size_t count = walker->spare.count;
+    ARRAY_RESERVE(&stack->frames, count);
+    stack->frames.count = count;
+    for (size_t depth = 0; depth < count; depth++)
+        stack->frames.items[depth] = passed[depth].pc.frame;
+    for (size_t depth = 0; walker->raw.wants_positions && depth < count; depth++) {
+        uint64_t key = passed[depth].pc.key;
+        ARRAY_PUSH(&walker->raw.positions,
+                   (struct frame_position){depth ? key - 1 : key - INNERMOST, passed[depth].rsp});
+    }
+    end_trail(&walker->spare);
+    walker->spare = TAKE(walker->latest, walker->spare);
     return true;
 }
 
@@ -219,15 +266,17 @@ static void add_python(struct walker *walker, struct interpreters interpreters,
 void walker_walk(struct walker *walker, const struct registers *registers, size_t depth_limit,
                  struct walked_stack *stack)
 {
-    if (TAKE(walker->generation, space_code_generation()) != space_code_generation())
+    if (TAKE(walker->generation, space_code_generation()) != space_code_generation()) {
         memset(walker->cache, 0, sizeof(walker->cache));
+        walker->latest.count = 0;
+    }
+    if (!walker->latest.count)
+        end_trail(&walker->latest);
     struct interpreters interpreters = interpreters_loaded();
     walker->raw.wants_positions = interpreters.count;
     walker->raw.positions.count = 0;
     stack->python_problem = NULL;
-    stack->was_quick = interpreters.count
-                           ? walk_quickly(walker, registers, depth_limit, true, stack)
-                           : walk_quickly(walker, registers, depth_limit, false, stack);
+    stack->was_quick = walk_quickly(walker, registers, depth_limit, stack);
     if (!stack->was_quick)
         walk_slowly(walker, registers, depth_limit, stack);
     if (interpreters.count && stack->frames.count)
