@@ -203,8 +203,9 @@ static void on_output(unsigned stream, uint64_t stamp, const void *bytes, size_t
 static void on_breakpoint(const struct registers *registers)
 {
     size_t caller = host.current; /* Which may be calling the guest. */
-    FOR_EACH_ANALYSIS(number)
-        probes_run(registers);
+    for (uint32_t left = host.attached; left; left &= left - 1)
+        if (analysis_switch(__builtin_ctz(left)))
+            probes_run(registers);
     host.current = caller;
 }
 

@@ -174,11 +174,14 @@ void probe_move_returns(uint64_t low, uint64_t high, uint64_t distance, probe_ha
 
 void probes_run(const struct registers *registers)
 {
-    struct call *call = (struct call *)map_get(&PROBES->calls, registers->rsp);
+    const struct probed *probed = (struct probed *)map_get(&PROBES->probed, registers->rip);
+    if (!probed)
+        return;
+    struct call *call =
+        probed->awaits_returns ? (struct call *)map_get(&PROBES->calls, registers->rsp) : NULL;
     if (call && call->return_address == registers->rip)
         end_calls(call, registers->rsp, registers);
-    const struct probed *probed = (struct probed *)map_get(&PROBES->probed, registers->rip);
-    for (size_t index = 0; probed && index < probed->probes.count; index++)
+    for (size_t index = 0; index < probed->probes.count; index++)
         probed->probes.items[index].handler(probed->probes.items[index].context, registers);
 }
 

@@ -10,6 +10,9 @@ void stacks_walk(const struct registers *registers, size_t depth_limit, struct w
 size_t stacks_follow(const struct registers *registers, struct follower *follower);
 /* Never 0, which so can stand for no stack. */
 uint32_t stacks_number(const struct walked_stack *stack);
+/* stacks_walk and stacks_number at once, which is quicker. */
+uint32_t stacks_take(const struct registers *registers, size_t depth_limit,
+                     struct walked_stack *stack);
 /* Defines the numbers that the calling analysis has not defined yet. */
 void stacks_send(void);
 

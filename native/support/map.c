@@ -2,33 +2,14 @@
 
 #include "support/memory.h"
 
-static size_t home_of(const struct map *map, uint64_t key)
-{
-    return hash_to_index(key, map->capacity);
-}
-
-/* The key's entry, or the free one where it belongs. */
-static struct map_entry *probe(const struct map *map, uint64_t key)
-{
-    size_t index = home_of(map, key);
-    while (map->entries[index].value && map->entries[index].key != key)
-        index = (index + 1) & (map->capacity - 1);
-    return &map->entries[index];
-}
-
 static void grow(struct map *map)
 {
     struct map old = *map;
     map->capacity = old.capacity ? 2 * old.capacity : 16;
     map->entries = allocate(map->capacity * sizeof(*map->entries));
     MAP_FOR_EACH(entry, &old)
-        *probe(map, entry->key) = *entry;
+        *map_probe(map, entry->key) = *entry;
     free(old.entries);
-}
-
-uint64_t map_get(const struct map *map, uint64_t key)
-{
-    return map->count ? probe(map, key)->value : 0;
 }
 
 void map_put(struct map *map, uint64_t key, uint64_t value)
@@ -36,20 +17,20 @@ void map_put(struct map *map, uint64_t key, uint64_t value)
     ASSERT(value != 0);
     if (3 * map->count >= 2 * map->capacity)
         grow(map);
-    struct map_entry *entry = probe(map, key);
+    struct map_entry *entry = map_probe(map, key);
     map->count += !entry->value;
     *entry = (struct map_entry){key, value};
 }
 
 void map_remove(struct map *map, uint64_t key)
 {
-    if (!map_get(map, key))
+    const struct map_entry *entry = map->count ? map_probe(map, key) : NULL;
+    if (!entry || !entry->value)
         return;
-    size_t mask = map->capacity - 1;
-    size_t hole = probe(map, key) - map->entries;
+    size_t mask = map->capacity - 1, hole = entry - map->entries;
     /* Entries that probed past the hole move back into it, so no tombstones are needed. */
     for (size_t next = (hole + 1) & mask; map->entries[next].value; next = (next + 1) & mask) {
-        size_t home = home_of(map, map->entries[next].key);
+        size_t home = hash_to_index(map->entries[next].key, map->capacity);
         if (((next - home) & mask) >= ((next - hole) & mask)) {
             map->entries[hole] = map->entries[next];
             hole = next;

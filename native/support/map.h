@@ -23,8 +23,21 @@ static inline size_t hash_to_index(uint64_t key, size_t size)
     return key * GOLDEN_RATIO >> (64 - __builtin_ctzll(size));
 }
 
+/* In a map that has entries: the key's, or the free one where it belongs. */
+static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
+{
+    size_t index = hash_to_index(key, map->capacity);
+    while (map->entries[index].value && map->entries[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return &map->entries[index];
+}
+
 /* The key's value, or 0. */
-uint64_t map_get(const struct map *map, uint64_t key);
+static inline uint64_t map_get(const struct map *map, uint64_t key)
+{
+    return map->count ? map_probe(map, key)->value : 0;
+}
+
 void map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);
 /* Removes the keys from `start` to before `end`. `drop`, unless NULL, is told of each. */

@@ -33,8 +33,8 @@ static struct {
 
 static struct race_moment moment_at(const struct registers *registers, uint64_t time)
 {
-    stacks_walk(registers, SIZE_MAX, &details.walked);
-    return (struct race_moment){time, registers->rip, stacks_number(&details.walked),
+    uint32_t stack = stacks_take(registers, SIZE_MAX, &details.walked);
+    return (struct race_moment){time, registers->rip, stack,
                                 replay_running_thread()->tid};
 }
 

@@ -105,10 +105,9 @@ struct trace_entry tracer_entry(enum entry_kind kind, const struct traced_thread
         .time = replay_position().time,
         .stamp = tracer_stamp(),
     };
-    if (trace_options.shows_stacks && kind != ENTRY_RETURN && kind != ENTRY_EXIT) {
-        stacks_walk(&replay_running_thread()->cpu.registers, SIZE_MAX, &tracer.walked);
-        entry.stack = stacks_number(&tracer.walked);
-    }
+    if (trace_options.shows_stacks && kind != ENTRY_RETURN && kind != ENTRY_EXIT)
+        entry.stack =
+            stacks_take(&replay_running_thread()->cpu.registers, SIZE_MAX, &tracer.walked);
     return entry;
 }
 

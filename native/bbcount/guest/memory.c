@@ -60,7 +60,8 @@ bool guest_read_known(uint64_t address, void *buffer, size_t size)
     const struct mapping *mapping = space_find(address);
     if (mapping && size <= mapping->end - address && !mapping->shadow &&
         !(mapping->flags & MAPPING_LAZY))
-        return guest_copy(buffer, guest_pointer(address), size);
+        return size == sizeof(uint64_t) ? guest_move(buffer, guest_pointer(address), size)
+                                        : guest_copy(buffer, guest_pointer(address), size);
     if (!guest_reach(address, size))
         return false;
     return shadow_overlaps(address, size) ? shadow_read_across(address, buffer, size)

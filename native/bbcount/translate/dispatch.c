@@ -343,16 +343,17 @@ uint32_t dispatch_go_on(void)
         run->entry.mode > ENTRY_INDIRECT || cache_exit(number)->kind != EXIT_BREAKPOINT)
         return 0;
     guest.completed = blocks_paid();
-    arrive(run, cache_exit(number)->to, cache_exit(number)->spilled);
+    struct entry entry = cache_exit(number)->to;
+    entry.version = 0;
+    entry.past_breakpoint = true;
+    arrive(run, entry, cache_exit(number)->spilled);
     context_use_engine();
     if (is_instrumented)
         instrument_end_run(&(struct run_result){.stop = RUN_BREAKPOINT});
     run->pass_breakpoint();
 
-    run->entry.version = 0;
-    run->entry.past_breakpoint = true;
     bool has_exit = STORE->times_emptied == times_emptied;
-    uint32_t code = cache_follow_breakpoint(run->entry, has_exit ? number : EXIT_NUMBER_NONE);
+    uint32_t code = cache_follow_breakpoint(entry, has_exit ? number : EXIT_NUMBER_NONE);
     MACHINE->exit = EXIT_NUMBER_NONE;
     if (!code)
         return 0;

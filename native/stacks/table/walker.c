@@ -1,33 +1,13 @@
 #include "stacks/table/walker.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
 
-#include "bbcount/guest/memory.h"
-#include "bbcount/guest/space.h"
 #include "stacks/python/code.h"
 #include "stacks/python/python_stack.h"
+#include "stacks/table/trail.h"
 #include "support/map.h"
 
-#define WORD_BYTES sizeof(uint64_t)
 #define SIGNAL_FRAME 0
-#define CACHE_BITS 13
-/* Sets the address of an innermost frame apart from a return address. No code is up there. */
-#define INNERMOST (1ULL << 63)
-
-struct known_pc {
-    uint64_t key; /* 0 in a free entry, whose shortcut is none. */
-    uint32_t frame;
-    struct shortcut shortcut;
-};
-
-/* A frame of a quick walk. */
-struct passed_frame {
-    uint64_t rsp;
-    struct known_pc pc;
-};
-
-typedef ARRAY(struct passed_frame) trail;
 
 struct roles {
     uint32_t numbers[ROLE_COUNT];
@@ -43,19 +23,9 @@ struct walker {
     ARRAY(uint32_t) modules; /* By Python function. */
     /* For each frame, its number in each role; or 0. */
     ARRAY(struct roles) roles;
-    uint64_t generation;
-    trail latest, spare; /* The former ends with a frame whose rsp is above all others. */
-    struct known_pc cache[1 << CACHE_BITS];
+    struct trail trail;
+    bool gave_trail; /* The latest walk gave the trail's frames, and no others. */
 };
-
-struct walker *walker_new(struct unwinder *unwinder)
-{
-    struct walker *walker = allocate(sizeof(*walker));
-    walker->unwinder = unwinder;
-    walker->generation = space_code_generation();
-    ARRAY_PUSH(&walker->frames, (struct frame){.delivers_signal = true});
-    return walker;
-}
 
 const struct frame *walker_frame(const struct walker *walker, uint32_t number)
 {
@@ -78,103 +48,42 @@ static uint32_t number_of(struct walker *walker, const struct frame *frame)
     return number;
 }
 
-static __attribute__((noinline)) void learn(struct walker *walker, struct known_pc *info,
-                                            uint64_t key)
+static union known_pc learn(void *context, uint64_t key)
 {
+    struct walker *walker = context;
     struct frame frame;
-    info->key = key;
-    info->shortcut =
+    struct shortcut shortcut =
         unwinder_shortcut(walker->unwinder, key & ~INNERMOST, !(key & INNERMOST), &frame);
-    if (info->shortcut.kind != SHORTCUT_NONE)
-        info->frame = number_of(walker, &frame);
+    uint32_t number = shortcut.kind == SHORTCUT_NONE ? UINT32_MAX : number_of(walker, &frame);
+    return (union known_pc){{number, shortcut}};
 }
 
-static uint64_t stack_word(uint64_t address)
+struct walker *walker_new(struct unwinder *unwinder)
 {
-    uint64_t word;
-    memcpy(&word, guest_pointer(address), sizeof(word));
-    return word;
-}
-
-static const struct known_pc *look_up(struct walker *walker, uint64_t key)
-{
-    struct known_pc *info = &walker->cache[hash_to_index(key, 1 << CACHE_BITS)];
-    if (info->key != key)
-        learn(walker, info, key);
-    return info;
-}
-
-/* Each frame must end above the one before, in the same mapping. That makes the reads safe.
- *
- * Most frames are where the latest walk found them. Taking their rules from there lets the processor
- * read all their return addresses at once, where each search would wait for the one before. */
-static bool follow_shortcuts(struct walker *walker, const struct registers *registers,
-                             size_t depth_limit, trail *passed, enum truncation *truncation)
-{
-    const struct mapping *mapping = space_find(registers->rsp);
-    if (!mapping || !(mapping->protection & PROT_READ) || registers->rip & INNERMOST)
-        return false;
-    uint64_t rsp = registers->rsp, rbp = registers->rbp, key = registers->rip | INNERMOST;
-    uint64_t lowest = mapping->start, highest = mapping->end;
-    const struct passed_frame *earlier = walker->latest.items;
-    size_t depth = 0;
-    for (*truncation = TRUNCATION_TOO_DEEP; depth < depth_limit;) {
-        while (earlier->rsp < rsp)
-            earlier++;
-        const struct known_pc *info = &earlier->pc;
-        if (__builtin_expect(info->key == key && earlier->rsp != UINT64_MAX, true))
-            earlier++;
-        else
-            info = look_up(walker, key);
-        struct shortcut shortcut = info->shortcut;
-        ARRAY_RESERVE(passed, depth + 1);
-        passed->items[depth++] = (struct passed_frame){rsp, *info};
-        uint64_t end = rsp + shortcut.offset;
-        if (__builtin_expect(shortcut.kind != SHORTCUT_FROM_RSP, false)) {
-            if (shortcut.kind == SHORTCUT_NONE)
-                return false;
-            if (shortcut.kind == SHORTCUT_OUTERMOST) {
-                *truncation = TRUNCATION_NONE;
-                break;
-            }
-            end = rbp + shortcut.offset;
-        }
-        if (end < rsp + WORD_BYTES || end > highest || end - shortcut.rbp_distance < lowest)
-            return false;
-        uint64_t saved = stack_word(end - MAX(shortcut.rbp_distance, WORD_BYTES));
-        rbp = shortcut.rbp_distance ? saved : rbp;
-        rsp = end;
-        key = stack_word(end - WORD_BYTES);
-        if (key & INNERMOST)
-            return false;
-    }
-    passed->count = depth;
-    return true;
-}
-
-static void end_trail(trail *passed)
-{
-    ARRAY_PUSH(passed, (struct passed_frame){.rsp = UINT64_MAX});
+    struct walker *walker = allocate(sizeof(*walker));
+    walker->unwinder = unwinder;
+    walker->trail.learn = learn;
+    walker->trail.context = walker;
+    ARRAY_PUSH(&walker->frames, (struct frame){.delivers_signal = true});
+    return walker;
 }
 
 static bool walk_quickly(struct walker *walker, const struct registers *registers,
                          size_t depth_limit, struct walked_stack *stack)
 {
-    if (!follow_shortcuts(walker, registers, depth_limit, &walker->spare, &stack->truncation))
+    if (!trail_follow(&walker->trail, registers, depth_limit))
         return false;
-    const struct passed_frame *passed = walker->spare.items;
-    size_t count = walker->spare.count;
+    size_t count = stack->frames.count = walker->trail.frames.count;
+    const struct passed_frame *passed = walker->trail.frames.items;
+    stack->truncation = walker->trail.is_whole ? TRUNCATION_NONE : TRUNCATION_TOO_DEEP;
     ARRAY_RESERVE(&stack->frames, count);
-    stack->frames.count = count;
     for (size_t depth = 0; depth < count; depth++)
-        stack->frames.items[depth] = passed[depth].pc.frame;
+        stack->frames.items[depth] = passed[count - 1 - depth].pc.frame;
     for (size_t depth = 0; walker->raw.wants_positions && depth < count; depth++) {
-        uint64_t key = passed[depth].pc.key;
-        ARRAY_PUSH(&walker->raw.positions,
-                   (struct frame_position){depth ? key - 1 : key - INNERMOST, passed[depth].rsp});
+        const struct passed_frame *frame = &passed[count - 1 - depth];
+        uint64_t address = depth ? frame->key - 1 : frame->key - INNERMOST;
+        ARRAY_PUSH(&walker->raw.positions, (struct frame_position){address, frame->rsp});
     }
-    end_trail(&walker->spare);
-    walker->spare = TAKE(walker->latest, walker->spare);
     return true;
 }
 
@@ -266,12 +175,6 @@ static void add_python(struct walker *walker, struct interpreters interpreters,
 void walker_walk(struct walker *walker, const struct registers *registers, size_t depth_limit,
                  struct walked_stack *stack)
 {
-    if (TAKE(walker->generation, space_code_generation()) != space_code_generation()) {
-        memset(walker->cache, 0, sizeof(walker->cache));
-        walker->latest.count = 0;
-    }
-    if (!walker->latest.count)
-        end_trail(&walker->latest);
     struct interpreters interpreters = interpreters_loaded();
     walker->raw.wants_positions = interpreters.count;
     walker->raw.positions.count = 0;
@@ -281,6 +184,8 @@ void walker_walk(struct walker *walker, const struct registers *registers, size_
         walk_slowly(walker, registers, depth_limit, stack);
     if (interpreters.count && stack->frames.count)
         add_python(walker, interpreters, registers, depth_limit, stack);
+    bool is_trail = stack->was_quick && !interpreters.count;
+    stack->kept = TAKE(walker->gave_trail, is_trail) && is_trail ? walker->trail.kept : 0;
 }
 
 void walker_begin(struct walker *walker, struct walked_stack *stack)

@@ -1,5 +1,5 @@
 /* Unwinds for analyses/stacks.h, which may do so millions of times: it gives each distinct frame a
- * number, and takes a few nanoseconds for a frame that needs only rsp and rbp. A stack with any
+ * number, and takes a few nanoseconds for a frame that needs only rsp and rbp (trail.h). A stack with any
  * other frame is left to the unwinder, so the results are the same as its own. It then puts
  * Python's frames among them. */
 #pragma once
@@ -15,6 +15,7 @@ struct walked_stack {
     enum truncation truncation;
     const char *python_problem; /* As in struct python_stack. */
     bool was_quick;
+    size_t kept; /* At least so many outer frames are those of the walker's walk before. */
 };
 
 struct walker;

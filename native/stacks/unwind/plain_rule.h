@@ -21,16 +21,18 @@ struct plain_rule {
     } saved[RESTORED_REGISTER_COUNT];
 };
 
+enum shortcut_kind {
+    SHORTCUT_NONE,
+    SHORTCUT_FROM_RSP,
+    SHORTCUT_FROM_RBP,
+    SHORTCUT_OUTERMOST,
+};
+
 /* A rule that needs and keeps only rsp and rbp. The return address is the frame's last word. */
 struct shortcut {
-    enum __attribute__((packed)) {
-        SHORTCUT_NONE,
-        SHORTCUT_FROM_RSP,
-        SHORTCUT_FROM_RBP,
-        SHORTCUT_OUTERMOST,
-    } kind;
-    uint8_t rbp_distance; /* Back from the frame's end; 0 if rbp is unchanged. */
-    uint32_t offset;      /* Of the frame's end. */
+    uint32_t rbp_distance : 8; /* Back from the frame's end; 0 if rbp is unchanged. */
+    uint32_t kind : 2;
+    uint32_t offset : 22; /* Of the frame's end. */
 };
 
 /* What one entry of the unwind table covers; all zeros for none. */

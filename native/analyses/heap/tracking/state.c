@@ -23,10 +23,10 @@ const struct heap_options *heap_options(void)
 static uint32_t stack_of(const struct registers *registers)
 {
     size_t limit = heap.deep_frames > DEEP_FRAMES_BUDGET ? USUAL_DEPTH : SIZE_MAX;
-    stacks_walk(registers, limit, &heap.walked);
+    uint32_t stack = stacks_take(registers, limit, &heap.walked);
     if (heap.walked.frames.count > USUAL_DEPTH)
         heap.deep_frames += heap.walked.frames.count;
-    return stacks_number(&heap.walked);
+    return stack;
 }
 
 struct heap_moment heap_moment(const struct registers *registers)
