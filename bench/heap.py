@@ -1,4 +1,4 @@
-"""Recording plus `heap` or `leaks`, against the tools that answer the same while a program runs."""
+"""`heap` and `leaks` of a program, against the tools that answer the same while a program runs."""
 
 import shutil
 from collections import defaultdict
@@ -7,10 +7,11 @@ from statistics import median
 from bench import report
 from bench.measure import Cost, run_timed
 from bench.plan import Plan
-from bench.trial import USAMPLE, Trial
+from bench.trial import Trial
 from bench.workloads import Command
 
 PROGRAMS = ["sqlite3", "python3", "cc1"]
+HEAP_TARGET = 1.4
 RIVALS = {"heap": "Massif", "leaks": "Memcheck"}
 
 
@@ -31,10 +32,9 @@ def _measure(plan: Plan, name: str) -> dict[str, Cost]:
     for number in range(plan.rounds):
         report.progress(f"round {number + 1} of {plan.rounds}, the heap of {name}")
         costs["native"].append(trial.run("native"))
-        recording = trial.run("record")
+        costs["record"].append(trial.run("record"))
         for command in RIVALS:
-            analysis = run_timed([USAMPLE, command, str(trial.recording)], output)
-            costs[command].append(Cost(*(a + b for a, b in zip(recording, analysis))))
+            costs[command].append(trial.run_in_place_of_recording([command], output))
         if number == 0 and plan.peers:
             for peer, words in _peers(trial).items():
                 costs[peer].append(run_timed(words, output))
@@ -60,6 +60,7 @@ def _row(plan: Plan, name: str) -> report.Row:
 def heap(plan: Plan) -> str:
     return report.table(
         [_row(plan, name) for name in plan.chosen(PROGRAMS)],
-        "Wall time over native; in brackets, CPU time. `heap` and `leaks` include the recording, "
-        f"and heaptrack only collects. Medians of {plan.rounds}; peers run once.",
+        "Wall time over native; in brackets, CPU time. `heap` and `leaks` are with `-- PROGRAM`, "
+        f"and heaptrack only collects. Medians of {plan.rounds}; peers run once. The target for "
+        f"`heap` is heaptrack's figure, or {HEAP_TARGET}.",
     )

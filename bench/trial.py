@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from bench.measure import Cost, Failure, run_timed
 from bench.workloads import Command
@@ -59,6 +60,11 @@ class Trial:
             raise Failure(f"{output} differs from the native output")
         self.costs[mode].append(cost)
         return cost
+
+    def run_in_place_of_recording(self, words: Command, output: Path) -> Cost:
+        """`usample WORDS -- PROGRAM`, whose recording is not kept."""
+        with TemporaryDirectory(dir=self.directory) as folder:
+            return run_timed(["env", "-C", folder, USAMPLE, *words, "--", *self.command], output)
 
     def median_cost(self, mode: str) -> Cost:
         return Cost(*(median(values) for values in zip(*self.costs[mode])))

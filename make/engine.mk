@@ -29,7 +29,7 @@ LIGHT_SOURCES := native/support/intervals.c native/support/map.c \
 	native/replaylog/feed.c native/replaylog/records.c \
 	$(filter-out %/prepare.c %/table.c,$(wildcard native/bbcount/definedness/*.c)) \
 	$(addprefix native/bbcount/, guest/absent.c guest/hash.c guest/memory.c guest/space.c \
-	guest/shadow.c replay/replay.c replay/stack_room.c \
+	guest/shadow.c replay/fault_signals.c replay/replay.c replay/stack_room.c \
 	$(addprefix record/,memory/barriers.c memory/lazy.c signals/catcher.c \
 		$(addprefix calls/,descriptor_calls.c lending.c procfs.c procfs_paths.c quick_calls.c) \
 		seccomp/bpf_run.c seccomp/judging.c threads/robust.c \

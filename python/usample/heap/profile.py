@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import re
+from itertools import compress
+from operator import attrgetter
 from typing import Hashable, Iterable, NamedTuple, Sequence
 
 from usample.heap.own_allocator import HEAP
@@ -155,8 +157,8 @@ class Heap:
 
     def origins(self, *fields: str) -> list[Origin]:
         """Those in whose counts one of the fields is not 0."""
-        rows = (row for row in self._rows if any(getattr(row.counts, each) for each in fields))
-        return [self._origin(row) for row in rows]
+        columns = zip(*(map(attrgetter(f"counts.{each}"), self._rows) for each in fields))
+        return [self._origin(row) for row in compress(self._rows, map(any, columns))]
 
     def largest_origins(self, field: str, to_sites: bool = False) -> list[Origin]:
         """By that field. Stacks that have the same lines, perhaps only to their sites, are one."""
