@@ -1,12 +1,13 @@
-"""Recording a program and tracing the recording, against strace and ltrace."""
+"""Tracing a program as it is recorded, against strace and ltrace."""
 
 import shutil
+from statistics import median
 from typing import NamedTuple
 
 from bench import report
 from bench.measure import run_timed
 from bench.plan import Plan
-from bench.trial import USAMPLE, Trial
+from bench.trial import USAMPLE
 from bench.workloads import Command
 
 # ltrace stops the program twice for each call, so its inputs must be small.
@@ -33,10 +34,6 @@ CONTESTS = [
 ]
 
 
-def _tracing(trial: Trial, options: Command) -> Command:
-    return [USAMPLE, "trace", str(trial.recording), *options]
-
-
 def _count_lines(plan: Plan) -> str:
     with (plan.directory / "traces.out").open("rb") as lines:
         return f"{sum(1 for _ in lines):,}"
@@ -47,14 +44,17 @@ def _row(plan: Plan, contest: Contest) -> report.Row:
     output = plan.directory / "traces.out"
     for mode in ["native", "record"] * plan.rounds:
         trial.run(mode)
-    tracing = plan.median_seconds(_tracing(trial, contest.options), output)
-    ours = trial.median_cost("record").wall_seconds + tracing
+    words = ["trace", *contest.options, "-o", str(output)]
+    printed = plan.directory / "traces.printed"
+    runs = [trial.run_in_place_of_recording(words, printed) for _ in range(plan.rounds)]
+    ours = median(cost.wall_seconds for cost in runs)
     row = {
         "program": contest.program,
         "trace": " ".join(contest.options).replace("|", "\\|") or "system calls",
         "lines": _count_lines(plan),
         "native": f"{trial.median_cost('native').wall_seconds:.2f} s",
-        "record + trace": f"{ours:.2f} s",
+        "record": f"{trial.median_cost('record').wall_seconds:.2f} s",
+        "trace -- PROGRAM": f"{ours:.2f} s",
     }
     if plan.peers and shutil.which(contest.peer[0]):
         program = shutil.which(trial.command[0]) or trial.command[0]
@@ -72,7 +72,8 @@ def _memory_row(plan: Plan, factor: float) -> report.Row:
     trial = plan.trial("dd", factor)
     trial.run("native")
     trial.run("record")
-    cost = run_timed(_tracing(trial, []), plan.directory / "traces.out", watch_memory=True)
+    tracing = [USAMPLE, "trace", str(trial.recording)]
+    cost = run_timed(tracing, plan.directory / "traces.out", watch_memory=True)
     return {"lines": _count_lines(plan), "peak memory": report.megabytes(cost.peak_bytes)}
 
 

@@ -1,6 +1,7 @@
 """usample heap and its exports, against Massif and against heaps whose figures are known."""
 
 import re
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -86,6 +87,16 @@ def test_each_form_of_new_counts_once(recorded, flags):
     assert sum(each["allocations"] for each in own) == 8
     assert sum(each["allocated_bytes"] for each in own) == 8 + 800 + 4 + 200 + 5 * 256 + 72
     assert not any(each["live_bytes"] for each in own)
+
+
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_each_block_has_its_own_stack_whatever_the_one_before_left(recorded, flag):
+    paths = program("paths.c", "-O1", flag)
+    found = Counter()
+    for origin in heap(recorded(paths))["peak_stacks"]:
+        assert origin["stack"][0] == "main"
+        found["".join(name for name in origin["stack"][1:] if name != "go_on")] += origin["blocks"]
+    assert found == Counter(harness.run([paths]).stdout.split())
 
 
 def test_threads_that_are_switched_inside_the_allocator(recorded):

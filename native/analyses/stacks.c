@@ -18,10 +18,10 @@ static struct {
     struct walker *walker;
     struct walked_stack walked;
     ARRAY(struct callee) path; /* To the stack that was numbered last, from the outermost. */
-    bool has_path_of_walk;   /* That stack is the walker's latest. */
+    bool has_path_of_walk;     /* That stack is the walker's latest. */
     ARRAY(struct stack_node) nodes;
     ARRAY(struct callee) latest_callees; /* By stack. */
-    struct map numbers; /* From a caller and a frame to the stack. */
+    struct map numbers;                  /* From a caller and a frame to the stack. */
     ARRAY(const char *) problems;
     struct {
         size_t modules, frames, nodes, problems;

@@ -34,8 +34,7 @@ static struct {
 static struct race_moment moment_at(const struct registers *registers, uint64_t time)
 {
     uint32_t stack = stacks_take(registers, SIZE_MAX, &details.walked);
-    return (struct race_moment){time, registers->rip, stack,
-                                replay_running_thread()->tid};
+    return (struct race_moment){time, registers->rip, stack, replay_running_thread()->tid};
 }
 
 static void stop_if_done(void)

@@ -1,6 +1,6 @@
 /* Unwinds a stack whose frames need only rsp and rbp, and keeps them for the next time. Most of a
- * stack is then as it was. Checking that needs no search for a rule, and lets the processor read all
- * the return addresses at once. */
+ * stack is then as it was. Checking that needs no search for a rule, and lets the processor read
+ * all the return addresses at once. */
 #pragma once
 
 #include "stacks/unwind/unwinder.h"

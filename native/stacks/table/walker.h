@@ -1,7 +1,7 @@
 /* Unwinds for analyses/stacks.h, which may do so millions of times: it gives each distinct frame a
- * number, and takes a few nanoseconds for a frame that needs only rsp and rbp (trail.h). A stack with any
- * other frame is left to the unwinder, so the results are the same as its own. It then puts
- * Python's frames among them. */
+ * number, and takes a few nanoseconds for a frame that needs only rsp and rbp (trail.h). A stack
+ * with any other frame is left to the unwinder, so the results are the same as its own. It then
+ * puts Python's frames among them. */
 #pragma once
 
 #include "stacks/unwind/unwinder.h"

@@ -33,7 +33,8 @@ bool plain_rule_apply(const struct plain_rule *rule, struct registers *registers
 struct shortcut plain_rule_shortcut(const struct plain_rule *rule)
 {
     struct shortcut shortcut = {.offset = rule->offset};
-    if ((rule->base != GUEST_RSP && rule->base != GUEST_RBP) || (int64_t)shortcut.offset != rule->offset)
+    if ((rule->base != GUEST_RSP && rule->base != GUEST_RBP) ||
+        (int64_t)shortcut.offset != rule->offset)
         return shortcut;
     for (size_t index = 0; index < rule->saved_count; index++) {
         if (rule->saved[index].which == GUEST_RBP)
