@@ -40,7 +40,7 @@ from bench import (
     weights,
 )
 from bench.plan import Plan
-from bench.trial import MODES, PEERS, READERS
+from bench.trial import LATER_RECORDS, MODES, PEERS, READERS
 from bench.workloads import WORKLOADS
 
 DIRECTORY = Path(__file__).resolve().parent.parent / "build" / "bench"
@@ -90,7 +90,7 @@ def parse_arguments() -> argparse.Namespace:
         "--modes",
         nargs="+",
         choices=MODES,
-        default=["record", "replay", "sample-10k"],
+        default=["record", *LATER_RECORDS, "replay", "sample-10k"],
         help="for the parts `programs` to `alternating` (default: record replay sample-10k)",
     )
     parser.add_argument(
@@ -118,6 +118,8 @@ def with_prerequisites(chosen: list[str]) -> list[str]:
     needed = {"native", *chosen}
     if needed.intersection(READERS):
         needed.add("record")
+    if needed & LATER_RECORDS.keys():
+        needed |= {"record", "record-2nd"}
     return [mode for mode in MODES if mode in needed]
 
 

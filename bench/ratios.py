@@ -69,6 +69,7 @@ def _table(plan: Plan, rows: list[report.Row]) -> str:
     return report.table(
         rows,
         "Wall time over native; in brackets, CPU time of all processes over native. "
+        "`record` is a first run, with nothing kept; the numbered ones are later runs. "
         f"Medians of {plan.rounds}{'; peers run once' if plan.peers else ''}.",
     )
 

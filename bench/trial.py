@@ -14,8 +14,11 @@ USAMPLE = str(Path(__file__).resolve().parent.parent / "build" / "bin" / "usampl
 
 SAMPLE_COUNTS = {"sample-1k": 1_000, "sample-10k": 10_000, "sample-200k": 200_000}
 READERS = ("replay", *SAMPLE_COUNTS)
+# "record" starts with an empty cache folder. Each of these goes on with what the mode before it has
+# kept there, after so many runs that are not timed.
+LATER_RECORDS = {"record-2nd": 0, "record-5th": 2}
 # In the order of a round: the readers need that round's recording.
-MODES = ("native", "record", *READERS)
+MODES = ("native", "record", *LATER_RECORDS, *READERS)
 PEERS = {"perf": "perf", "valgrind": "valgrind", "qemu": "qemu-x86_64"}
 
 
@@ -53,7 +56,9 @@ class Trial:
 
     def run(self, mode: str, watch_memory: bool = False) -> Cost:
         output = self._output_of(mode)
-        cost = run_timed(self._command_for(mode), output, watch_memory)
+        command, is_later = self._command_for(mode), mode in LATER_RECORDS
+        for _ in range(LATER_RECORDS.get(mode, 0) + 1):
+            cost = run_timed(command, output, watch_memory, is_second_view=is_later)
         if mode in SAMPLE_COUNTS:
             self._count_samples(output.read_text())
         elif output.read_bytes() != self._output_of("native").read_bytes():
@@ -79,7 +84,7 @@ class Trial:
             return [USAMPLE, "sample", str(self.recording), *count]
         if mode == "replay":
             return [USAMPLE, "replay", str(self.recording)]
-        return under(mode, self.command, self.recording)
+        return under("record" if mode in LATER_RECORDS else mode, self.command, self.recording)
 
     def _count_samples(self, folded: str) -> None:
         for line in folded.splitlines():

@@ -1,11 +1,13 @@
 /* usample-engine: becomes the recorded program. `usample record` and the engine itself start it. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "bbcount/guest/own_place.h"
 #include "bbcount/record/adoption/helper.h"
 #include "bbcount/record/adoption/plan.h"
+#include "bbcount/record/builder.h"
 #include "bbcount/record/core/journal.h"
 #include "bbcount/record/recorder.h"
 
@@ -29,6 +31,8 @@ int main(int count, char **arguments, char **environment)
     (void)count;
     if (adoption_plan)
         helper_run();
+    if (*environment && strcmp(*environment, BUILDER_VARIABLE) == 0)
+        return builder_run();
     struct handoff handoff;
     if (!handoff_unpack(own_place_settle(arguments, environment, start_again), &handoff)) {
         fputs("usample: this program is part of `usample record`; run that\n", stderr);

@@ -57,6 +57,7 @@ enum feed_request_kind {
     FEED_TAKE_CACHE_IMAGE, /* Its reply brings the image, if there is one. */
     FEED_OFFER_CACHE_IMAGE,
     FEED_GIVE_CACHE_IMAGE, /* Brings it. */
+    FEED_GIVE_MANIFEST,    /* Brings it. */
     FEED_CONFINE,
     FEED_ISOLATE,
     FEED_CHANGE_USER,
@@ -114,7 +115,7 @@ struct feed_reply {
             uint32_t blob, is_elf, is_lazy, has_writer;
         } store;
         struct {
-            uint32_t fragments, missed, most_bytes;
+            uint32_t fragments, missed, most_bytes, manifest_worth;
         } offer;
         uint32_t stream, is_unsettled, known_pages, is_saved;
     };

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -10,14 +9,12 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "replaylog/channel.h"
+#include "replaylog/feed_requests.h"
 #include "support/clock.h"
 #include "support/descriptor_limit.h"
-#include "support/descriptor_path.h"
 #include "support/memory.h"
 
-static bool send_request(int socket, struct feed_request request, const char *text, size_t size,
-                         int fd)
+bool feed_send(int socket, struct feed_request request, const char *text, size_t size, int fd)
 {
     struct iovec head = {&request, sizeof(request)}, tail = {(char *)text, size};
     if (channel_send(socket, head, tail, fd, 0))
@@ -86,7 +83,7 @@ static bool get_reply(struct feed *feed, struct feed_request request, const char
     const struct feed_reply *reply = room.iov_base;
     feed->serial = feed->serial % UINT32_MAX + 1;
     request.serial = feed->serial;
-    if (!send_request(feed->socket, request, text, size, TAKE(*fd, -1)))
+    if (!feed_send(feed->socket, request, text, size, TAKE(*fd, -1)))
         return false;
     /* A vfork child that was killed while it waited has left its reply behind. */
     do {
@@ -97,8 +94,8 @@ static bool get_reply(struct feed *feed, struct feed_request request, const char
 }
 
 /* The reply is no notice. */
-static bool converse(struct feed *feed, struct feed_request request, const char *text, size_t size,
-                     int *fd, struct iovec room)
+bool feed_converse(struct feed *feed, struct feed_request request, const char *text, size_t size,
+                   int *fd, struct iovec room)
 {
     if (feed->is_watched)
         fcntl(feed->socket, F_SETFL, 0);
@@ -108,27 +105,26 @@ static bool converse(struct feed *feed, struct feed_request request, const char 
     return is_answered;
 }
 
-static bool exchange(struct feed *feed, struct feed_request request, const char *text, size_t size,
-                     int *fd, struct feed_reply *reply)
+bool feed_exchange(struct feed *feed, struct feed_request request, const char *text, size_t size,
+                   int *fd, struct feed_reply *reply)
 {
-    return converse(feed, request, text, size, fd, (struct iovec){reply, sizeof(*reply)}) &&
+    return feed_converse(feed, request, text, size, fd, (struct iovec){reply, sizeof(*reply)}) &&
            reply->is_recording;
 }
 
-/* Gives a zeroed reply if nothing is being recorded any more. */
-static struct feed_reply ask(struct feed *feed, struct feed_request request, int fd)
+struct feed_reply feed_ask(struct feed *feed, struct feed_request request, int fd)
 {
     struct feed_reply reply;
-    if (feed->ring && exchange(feed, request, NULL, 0, &fd, &reply))
+    if (feed->ring && feed_exchange(feed, request, NULL, 0, &fd, &reply))
         return reply;
     feed_abandon(feed, "a message to the supervisor could not be sent");
     return (struct feed_reply){0};
 }
 
-static void tell(const struct feed *feed, enum feed_request_kind kind, const char *text)
+void feed_tell(const struct feed *feed, enum feed_request_kind kind, const char *text)
 {
-    send_request(feed->socket, (struct feed_request){.kind = kind}, text,
-                 MIN(strlen(text), FEED_MAX_TEXT), -1);
+    feed_send(feed->socket, (struct feed_request){.kind = kind}, text,
+              MIN(strlen(text), FEED_MAX_TEXT), -1);
 }
 
 int feed_connect(int socket)
@@ -139,13 +135,13 @@ int feed_connect(int socket)
     struct feed_request request = {.kind = FEED_CONNECT};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        bool is_sent = send_request(socket, request, NULL, 0, ends[1]);
+        bool is_sent = feed_send(socket, request, NULL, 0, ends[1]);
         close(ends[1]);
         if (is_sent)
             return ends[0];
         close(ends[0]);
     }
-    send_request(socket, request, NULL, 0, -1);
+    feed_send(socket, request, NULL, 0, -1);
     return -1;
 }
 
@@ -159,15 +155,15 @@ static bool announce(struct feed *feed, const struct log_process *start, int *ri
     if (start->command_size)
         memcpy(text + path_size, start->command, start->command_size);
     for (; size - sent > FEED_MAX_TEXT; sent += FEED_MAX_TEXT)
-        send_request(feed->socket, (struct feed_request){.kind = FEED_TEXT}, text + sent,
-                     FEED_MAX_TEXT, -1);
+        feed_send(feed->socket, (struct feed_request){.kind = FEED_TEXT}, text + sent,
+                  FEED_MAX_TEXT, -1);
 
     struct feed_request request = {
         .kind = FEED_BEGIN,
         .begin = {start->parent_time, start->parent, start->origin, start->pid},
     };
     LIFT_DESCRIPTOR_LIMIT();
-    return exchange(feed, request, text + sent, size - sent, ring, reply);
+    return feed_exchange(feed, request, text + sent, size - sent, ring, reply);
 }
 
 void feed_begin(struct feed *feed, int socket, const struct log_process *start)
@@ -190,9 +186,9 @@ void feed_begin(struct feed *feed, int socket, const struct log_process *start)
     if (ring != MAP_FAILED)
         feed->ring = ring;
     else
-        tell(feed, FEED_ABANDON,
-             ring_fd < 0 ? "it has no free descriptor (ulimit -n)"
-                         : "it has no address space to spare (ulimit -v)");
+        feed_tell(feed, FEED_ABANDON,
+                  ring_fd < 0 ? "it has no free descriptor (ulimit -n)"
+                              : "it has no address space to spare (ulimit -v)");
 }
 
 void feed_follow_clock(struct feed *feed, int64_t earlier_lead)
@@ -223,10 +219,10 @@ static void make_room(struct feed *feed, size_t size)
     if (used + size <= feed->capacity / 2) {
         feed->limit = tail + feed->capacity / 2;
     } else if (used + size <= feed->capacity) {
-        tell(feed, FEED_DRAIN, "");
+        feed_tell(feed, FEED_DRAIN, "");
         feed->limit = tail + feed->capacity;
     } else {
-        ask(feed, (struct feed_request){.kind = FEED_DRAIN}, -1);
+        feed_ask(feed, (struct feed_request){.kind = FEED_DRAIN}, -1);
     }
 }
 
@@ -309,8 +305,8 @@ size_t feed_count_known_pages(struct feed *feed, const struct content_hash *hash
     struct feed_reply reply;
     int none = -1;
     if (!feed->ring || feed->has_segments ||
-        !exchange(feed, (struct feed_request){.kind = FEED_COUNT_KNOWN_PAGES}, (const char *)hashes,
-                  count * sizeof(*hashes), &none, &reply))
+        !feed_exchange(feed, (struct feed_request){.kind = FEED_COUNT_KNOWN_PAGES},
+                       (const char *)hashes, count * sizeof(*hashes), &none, &reply))
         return 0;
     return MIN(count, reply.known_pages);
 }
@@ -356,131 +352,9 @@ void feed_set_ending(struct feed *feed, enum process_ending ending, int32_t code
     feed->ring->ending = ending;
 }
 
-struct feed_blob feed_store_file(struct feed *feed, int fd, uint64_t offset, uint64_t length)
-{
-    struct feed_reply reply =
-        ask(feed, (struct feed_request){.kind = FEED_STORE, .store = {offset, length}}, fd);
-    return (struct feed_blob){reply.store.blob, reply.store.offset, reply.store.is_elf,
-                              reply.store.is_lazy, reply.store.has_writer};
-}
-
-/* Sends `fd`, and returns the descriptor that the reply brings, or -1. */
-static int ask_for_file(struct feed *feed, struct feed_request request, int fd)
-{
-    struct feed_reply reply;
-    if (!feed->ring && !feed->has_left)
-        return -1;
-    exchange(feed, request, NULL, 0, &fd, &reply);
-    return fd;
-}
-
-int feed_copy_program(struct feed *feed, int fd, uint64_t length)
-{
-    return ask_for_file(feed, (struct feed_request){.kind = FEED_COPY, .store = {0, length}}, fd);
-}
-
-int feed_open_program(struct feed *feed)
-{
-    return ask_for_file(feed, (struct feed_request){.kind = FEED_PROGRAM}, -1);
-}
-
-int feed_open_engine(struct feed *feed, bool in_memory)
-{
-    struct feed_request request = {.kind = in_memory ? FEED_ENGINE_COPY : FEED_ENGINE};
-    struct feed_reply reply;
-    int fd = -1;
-    exchange(feed, request, NULL, 0, &fd, &reply);
-    return fd;
-}
-
-int feed_reopen_program(struct feed *feed, int fd)
-{
-    return ask_for_file(feed, (struct feed_request){.kind = FEED_REOPEN}, fd);
-}
-
-char *feed_path_of(struct feed *feed, int fd)
-{
-    char *path = descriptor_path(fd);
-    if (path)
-        return path;
-    struct {
-        struct feed_reply reply;
-        char path[PATH_MAX];
-    } room = {0};
-    bool is_answered = converse(feed, (struct feed_request){.kind = FEED_NAME}, NULL, 0, &fd,
-                                (struct iovec){&room, sizeof(room)});
-    return format_text("%s", is_answered ? room.path : "");
-}
-
-void feed_settle(struct feed *feed)
-{
-    while (ask(feed, (struct feed_request){.kind = FEED_SETTLE}, -1).is_unsettled)
-        continue;
-}
-
-void feed_send_stream(struct feed *feed, const struct passed_descriptor *passed)
-{
-    ask(feed, (struct feed_request){.kind = FEED_SEND_STREAM, .passed = *passed}, -1);
-}
-
-unsigned feed_receive_stream(struct feed *feed, const struct passed_descriptor *passed)
-{
-    return ask(feed, (struct feed_request){.kind = FEED_RECEIVE_STREAM, .passed = *passed}, -1)
-        .stream;
-}
-
-void feed_distrust_file(struct feed *feed, int fd)
-{
-    /* It waits, as the supervisor's copy of the descriptor would keep the guest's flock alive. */
-    ask(feed, (struct feed_request){.kind = FEED_DISTRUST}, fd);
-}
-
-int feed_take_cache_image(struct feed *feed, uint32_t program)
-{
-    struct feed_request request = {.kind = FEED_TAKE_CACHE_IMAGE, .image = {.program = program}};
-    return ask_for_file(feed, request, -1);
-}
-
-struct feed_offer feed_offer_cache_image(struct feed *feed, uint32_t program, uint32_t translated)
-{
-    struct feed_request request = {.kind = FEED_OFFER_CACHE_IMAGE, .image = {program, translated}};
-    struct feed_reply reply;
-    int none = -1;
-    if (!feed->ring || !exchange(feed, request, NULL, 0, &none, &reply))
-        return (struct feed_offer){0};
-    return (struct feed_offer){reply.offer.fragments, reply.offer.missed, reply.offer.most_bytes};
-}
-
-void feed_give_cache_image(struct feed *feed, uint32_t program, uint32_t fragments, int fd)
-{
-    struct feed_request request = {.kind = FEED_GIVE_CACHE_IMAGE, .image = {program, fragments}};
-    if (feed->ring)
-        send_request(feed->socket, request, NULL, 0, fd);
-}
-
-void feed_confine(struct feed *feed)
-{
-    tell(feed, FEED_CONFINE, "");
-}
-
-void feed_isolate(struct feed *feed)
-{
-    tell(feed, FEED_ISOLATE, "");
-}
-
-void feed_change_user(struct feed *feed)
-{
-    tell(feed, FEED_CHANGE_USER, "");
-}
-
-void feed_show_perf_map(struct feed *feed, int fd)
-{
-    ask(feed, (struct feed_request){.kind = FEED_PERF_MAP}, fd);
-}
-
 void feed_insert_state(struct feed *feed, int socket)
 {
-    ask(feed, (struct feed_request){.kind = FEED_STATE}, socket);
+    feed_ask(feed, (struct feed_request){.kind = FEED_STATE}, socket);
 }
 
 enum feed_wish feed_take_wish(struct feed *feed)
@@ -491,31 +365,31 @@ enum feed_wish feed_take_wish(struct feed *feed)
 
 void feed_begin_segment(struct feed *feed, const struct record *start)
 {
-    ask(feed, (struct feed_request){.kind = FEED_SEGMENT, .first_block = start->time}, -1);
+    feed_ask(feed, (struct feed_request){.kind = FEED_SEGMENT, .first_block = start->time}, -1);
     feed->clock = (struct record_clock){0};
     feed_append(feed, start);
 }
 
 void feed_end_state(struct feed *feed, bool is_whole)
 {
-    ask(feed, (struct feed_request){.kind = FEED_STATE_END, .is_whole = is_whole}, -1);
+    feed_ask(feed, (struct feed_request){.kind = FEED_STATE_END, .is_whole = is_whole}, -1);
 }
 
 bool feed_save(struct feed *feed, int fd)
 {
-    return ask(feed, (struct feed_request){.kind = FEED_SAVE}, fd).is_saved;
+    return feed_ask(feed, (struct feed_request){.kind = FEED_SAVE}, fd).is_saved;
 }
 
 void feed_warn(struct feed *feed, const char *text)
 {
     if (feed->ring || feed->has_left)
-        tell(feed, FEED_WARN, text);
+        feed_tell(feed, FEED_WARN, text);
 }
 
 void feed_abandon(struct feed *feed, const char *reason)
 {
     if (feed->ring)
-        tell(feed, FEED_ABANDON, reason);
+        feed_tell(feed, FEED_ABANDON, reason);
     stop_recording(feed);
 }
 

@@ -112,9 +112,10 @@ void feed_distrust_file(struct feed *feed, int fd);
 /* The supervisor keeps a cache image of translations for each program, which is named by its blob.
  */
 struct feed_offer {
-    uint32_t fragments;  /* In the one that it has. */
-    uint32_t missed;     /* That the program's processes have translated since that was made. */
-    uint32_t most_bytes; /* That it would take; 0 if it wants none. */
+    uint32_t fragments;      /* In the one that it has. */
+    uint32_t missed;         /* That the program's processes have translated since that was made. */
+    uint32_t most_bytes;     /* That it would take; 0 if it wants none. */
+    uint32_t manifest_worth; /* Of the one that it has left for later recordings. */
 };
 
 /* A close-on-exec descriptor, or -1. */
@@ -122,6 +123,7 @@ int feed_take_cache_image(struct feed *feed, uint32_t program);
 /* Says how many fragments this process has had to translate since it last said so. */
 struct feed_offer feed_offer_cache_image(struct feed *feed, uint32_t program, uint32_t translated);
 void feed_give_cache_image(struct feed *feed, uint32_t program, uint32_t fragments, int fd);
+void feed_give_manifest(struct feed *feed, uint32_t worth, int fd);
 /* From here on the supervisor takes none from this process or its descendants, whatever they say.
  */
 void feed_confine(struct feed *feed);

@@ -8,15 +8,25 @@ uint32_t numbering_find(const struct numbering *numbering, struct content_hash h
     return number && numbering->high_halves.items[number - 1] == hash.high ? number : 0;
 }
 
-bool numbering_add(struct numbering *numbering, const void *content, size_t size, uint32_t *number)
+struct content_hash content_hash_of(const void *content, size_t size)
 {
     XXH128_hash_t hash = XXH3_128bits(content, size);
-    *number = numbering_find(numbering, (struct content_hash){hash.low64, hash.high64});
+    return (struct content_hash){hash.low64, hash.high64};
+}
+
+bool numbering_add(struct numbering *numbering, const void *content, size_t size, uint32_t *number)
+{
+    return numbering_add_hash(numbering, content_hash_of(content, size), number);
+}
+
+bool numbering_add_hash(struct numbering *numbering, struct content_hash hash, uint32_t *number)
+{
+    *number = numbering_find(numbering, hash);
     if (*number)
         return false;
-    ARRAY_PUSH(&numbering->high_halves, hash.high64);
+    ARRAY_PUSH(&numbering->high_halves, hash.high);
     *number = numbering->high_halves.count;
-    map_put(&numbering->numbers, hash.low64, *number);
+    map_put(&numbering->numbers, hash.low, *number);
     return true;
 }
 

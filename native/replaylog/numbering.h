@@ -19,7 +19,9 @@ struct content_hash {
 
 /* 0 if the content has none. */
 uint32_t numbering_find(const struct numbering *numbering, struct content_hash hash);
-/* True if the content is new. */
+struct content_hash content_hash_of(const void *content, size_t size);
+/* These are true if the content is new. */
+bool numbering_add_hash(struct numbering *numbering, struct content_hash hash, uint32_t *number);
 bool numbering_add(struct numbering *numbering, const void *content, size_t size, uint32_t *number);
 /* Gives out the next number for a content that is not to be found again. */
 uint32_t numbering_skip(struct numbering *numbering);

@@ -60,9 +60,20 @@ static size_t compress(struct spool *spool, const struct spool_job *job, int lev
     const struct chunk_header *header = &job->header;
     if ((header->kind != CHUNK_STREAM && header->kind != CHUNK_PIECE) || header->size == 0)
         return 0;
-    size_t size = ZSTD_compressCCtx(spool->compressor, spool->frame + sizeof(*header),
-                                    header->size - 1, job->payload, header->size, level);
-    return ZSTD_isError(size) ? 0 : size;
+    const struct piece_cache *cache = job->cache;
+    uint8_t *out = spool->frame + sizeof(*header);
+    size_t size = cache ? cache->find(cache->owner, &job->key, out, header->size - 1) : 0;
+    if (size)
+        return size;
+    /* What is kept sets the size of every later recording. */
+    bool is_kept = cache && level != HURRIED_LEVEL;
+    size = ZSTD_compressCCtx(spool->compressor, out, header->size - 1, job->payload, header->size,
+                             is_kept ? USUAL_LEVEL : level);
+    if (ZSTD_isError(size))
+        return 0;
+    if (is_kept)
+        cache->keep(cache->owner, &job->key, out, size);
+    return size;
 }
 
 static void write_job(struct spool *spool, struct spool_job *job, int level)

@@ -5,12 +5,15 @@
 #include <stdbool.h>
 
 #include "replaylog/chunks.h"
+#include "replaylog/piece_cache.h"
 #include "support/error.h"
 
 struct spool;
 
 struct spool_job {
     struct spool_job *next;
+    const struct piece_cache *cache; /* Or NULL. */
+    struct piece_key key;
     /* The spool fills in the checks, and the stored size unless the payload is in that form. */
     struct chunk_header header;
     _Alignas(8) uint8_t payload[];

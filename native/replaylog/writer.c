@@ -189,7 +189,8 @@ void log_writer_add_warning(struct log_writer *writer, uint32_t process, const c
 static uint32_t store_piece(struct log_writer *writer, struct spool_job *job)
 {
     uint32_t piece;
-    if (numbering_add(&writer->pieces, job->payload, job->header.size, &piece))
+    job->key.hash = content_hash_of(job->payload, job->header.size);
+    if (numbering_add_hash(&writer->pieces, job->key.hash, &piece))
         spool_submit(writer->spool, job);
     else
         free(job);
@@ -206,14 +207,23 @@ static uint32_t store_blob(struct log_writer *writer, const struct blob_payload 
     return blob;
 }
 
+struct source_file {
+    int fd;
+    bool is_elf;
+    const struct piece_cache *cache; /* Or NULL. */
+    struct piece_key key;            /* Without a hash. */
+};
+
 /* Shortens `*size` where the file ends; if to nothing, there is no piece. */
-static struct error *add_piece(struct log_writer *writer, int fd, uint64_t offset, size_t *size,
-                               uint32_t *piece)
+static struct error *add_piece(struct log_writer *writer, const struct source_file *file,
+                               uint64_t offset, size_t *size, uint32_t *piece)
 {
     AUTO_FREE struct spool_job *job = spool_job_new(CHUNK_PIECE, 0, *size);
+    job->cache = file->cache;
+    job->key = file->key;
     for (size_t done = 0; done < *size;) {
         ssize_t count = TEMP_FAILURE_RETRY(
-            pread(fd, job->payload + done, *size - done, (off_t)(offset + done)));
+            pread(file->fd, job->payload + done, *size - done, (off_t)(offset + done)));
         if (count < 0)
             return error_new("%s", strerror(errno));
         if (count == 0)
@@ -253,17 +263,17 @@ static bool piece_is_hole(struct holes *holes, uint64_t offset)
     return offset + PIECE_SIZE <= holes->end;
 }
 
-struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t offset,
-                                  uint64_t length, bool is_elf, uint32_t *blob)
+static struct error *add_blob(struct log_writer *writer, const struct source_file *file,
+                              uint64_t offset, uint64_t length, uint32_t *blob)
 {
     *blob = 0;
     if (length > BLOB_MAX_SIZE)
         return error_new("it is larger than %lu GB", BLOB_MAX_SIZE >> 30);
     AUTO_FREE struct blob_payload *payload =
         allocate(sizeof(*payload) + howmany(length, PIECE_SIZE) * sizeof(uint32_t));
-    payload->is_elf = is_elf;
+    payload->is_elf = file->is_elf;
 
-    AUTO_CLOSE int sparse = open_if_sparse(fd, length);
+    AUTO_CLOSE int sparse = open_if_sparse(file->fd, length);
     struct holes holes = {.fd = sparse};
     size_t count = 0, size = PIECE_SIZE;
     for (uint64_t done = 0; done < length && size == PIECE_SIZE; done += size) {
@@ -273,7 +283,7 @@ struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t of
         bool is_hole = size == PIECE_SIZE && piece_is_hole(&holes, offset + done);
         uint32_t piece = is_hole ? holes.piece : 0;
         if (!piece)
-            TRY(add_piece(writer, fd, offset + done, &size, &piece));
+            TRY(add_piece(writer, file, offset + done, &size, &piece));
         if (is_hole)
             holes.piece = piece;
         payload->pieces[count] = piece;
@@ -281,6 +291,25 @@ struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t of
     }
     *blob = store_blob(writer, payload, count);
     return NULL;
+}
+
+struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t offset,
+                                  uint64_t length, bool is_elf, uint32_t *blob)
+{
+    return add_blob(writer, &(struct source_file){.fd = fd, .is_elf = is_elf}, offset, length,
+                    blob);
+}
+
+struct error *log_writer_add_cached_blob(struct log_writer *writer, int fd, uint64_t length,
+                                         const struct piece_cache *cache, uint32_t *blob)
+{
+    struct source_file file = {.fd = fd, .is_elf = true};
+    struct stat status;
+    if (fstat(fd, &status) == 0) {
+        file.cache = cache;
+        file.key = (struct piece_key){.device = status.st_dev, .inode = status.st_ino};
+    }
+    return add_blob(writer, &file, 0, length, blob);
 }
 
 /* As it is stored, since compressing it again would take most of the time. */

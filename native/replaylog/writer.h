@@ -5,7 +5,7 @@
 #pragma once
 
 #include "replaylog/log.h"
-#include "replaylog/numbering.h"
+#include "replaylog/piece_cache.h"
 
 #define LOG_MAX_STREAM_STEP (1UL << 20)
 
@@ -39,6 +39,9 @@ void log_writer_end_process(struct log_writer *writer, const struct log_process 
 /* Copies that range of the file, as far as it exists. `*blob` is 0 if none of it does. */
 struct error *log_writer_add_blob(struct log_writer *writer, int fd, uint64_t offset,
                                   uint64_t length, bool is_elf, uint32_t *blob);
+/* The same for a whole ELF file, by way of a cache that outlasts the writer. */
+struct error *log_writer_add_cached_blob(struct log_writer *writer, int fd, uint64_t length,
+                                         const struct piece_cache *cache, uint32_t *blob);
 /* Copies one from another recording, which is the same in all such calls. */
 struct error *log_writer_copy_blob(struct log_writer *writer, struct log *source, uint32_t original,
                                    uint32_t *blob);

@@ -103,7 +103,8 @@ static _Noreturn void become_supervisor(const struct launch *launch, pid_t front
                                   launch->options,
                                   launch->duration,
                                   &launch->parking,
-                                  launch->chaos_seed};
+                                  launch->chaos_seed,
+                                  !launch->is_fresh};
     _exit(supervise(&launch->output, &first, front, launch->engine));
 }
 

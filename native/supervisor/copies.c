@@ -8,6 +8,12 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "bbcount/guest/layout.h"
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* Linux 6.1 */
+#endif
+
 #define MOST_BYTES (512UL << 20)
 #define MOST_COPIES 64
 /* Descriptors are for recording processes first. */
@@ -16,16 +22,37 @@
 /* The kernel's limit on the name of a memfd. */
 #define LONGEST_NAME 249
 
+/* Huge pages halve the time that it takes to fill, map and free a copy. This is the one way to get
+ * them that needs no setting of the system's, and it wants a page in each to begin with. */
+static void make_huge_pages(int copy, uint64_t length)
+{
+    size_t size = length & -HUGE_PAGE_BYTES, room_size = size + HUGE_PAGE_BYTES;
+    if (!size || ftruncate(copy, (off_t)size) < 0)
+        return;
+    for (size_t offset = 0; offset < size; offset += HUGE_PAGE_BYTES)
+        if (pwrite(copy, "", 1, (off_t)offset) < 0)
+            return;
+    char *room = mmap(NULL, room_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return;
+    char *aligned = room + -(uintptr_t)room % HUGE_PAGE_BYTES;
+    if (mmap(aligned, size, PROT_READ, MAP_SHARED | MAP_FIXED, copy, 0) == aligned)
+        madvise(aligned, size, MADV_COLLAPSE);
+    munmap(room, room_size);
+}
+
 int copies_make(int file, uint64_t length)
 {
     AUTO_FREE char *name = files_name(file);
     name[strnlen(name, LONGEST_NAME)] = '\0';
     AUTO_CLOSE int copy = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    make_huge_pages(copy, length);
     off_t offset = 0;
     ssize_t count = 1;
     while (copy >= 0 && count > 0 && (uint64_t)offset < length)
         count = sendfile(copy, file, &offset, length - offset);
-    if (count < 0 || fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)
+    if (count < 0 || ftruncate(copy, offset) < 0 ||
+        fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return -1;
     return TAKE(copy, -1);
 }

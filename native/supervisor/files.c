@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 #include <x86intrin.h>
 
+#include "supervisor/kept_pieces.h"
 #include "support/clock.h"
 #include "support/descriptor_path.h"
 
@@ -75,8 +76,11 @@ static uint32_t copy(struct files *files, uint32_t process, int fd, uint64_t off
                      uint64_t length, bool is_elf)
 {
     uint32_t blob;
+    struct log_writer *writer = files->notes->writer;
     struct error *error =
-        log_writer_add_blob(files->notes->writer, fd, offset, length, is_elf, &blob);
+        is_elf && files->pieces.owner && kept_pieces_suit(fd)
+            ? log_writer_add_cached_blob(writer, fd, length, &files->pieces, &blob)
+            : log_writer_add_blob(writer, fd, offset, length, is_elf, &blob);
     if (error) {
         AUTO_FREE char *name = files_name(fd);
         notes_warn(files->notes, process, "%s is missing from the recording: %s", name,

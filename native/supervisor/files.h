@@ -5,10 +5,12 @@
 #include <time.h>
 
 #include "replaylog/feed.h"
+#include "replaylog/piece_cache.h"
 #include "supervisor/notes.h"
 
 struct files {
     struct notes *notes;
+    struct piece_cache pieces;      /* Without an owner if none are kept. */
     struct numbering versions;      /* Of a range of a file. */
     ARRAY(uint32_t) blobs;          /* Of each version; 0 if it has to be read again. */
     struct map mapped_for_writing;  /* Inode numbers. */

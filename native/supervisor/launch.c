@@ -39,6 +39,7 @@ const char launch_help[] =
     "                     it keeps bugs that truncate pointers visible\n"
     "  --guard-heap       pad heap blocks and delay their reuse, so that `usample\n"
     "                     check` sees more\n"
+    "  --fresh            neither read nor write what earlier runs have kept\n"
     "  -h, --help         show this help\n"
     "\n"
     "The exit status is the program's, or 124 if the run was ended for lasting too\n"
@@ -150,6 +151,7 @@ struct error *launch_parse(char **words, struct launch *launch)
         {"portable", no_argument, NULL, OPTION_PORTABLE},
         {"far-code", no_argument, NULL, OPTION_FAR_CODE},
         {"guard-heap", no_argument, NULL, OPTION_GUARD_HEAP},
+        {"fresh", no_argument, NULL, 'R'},
         {"help", no_argument, NULL, 'h'},
         {"internal-failure-fd", required_argument, NULL, 'F'},  /* Only for `urecord`. */
         {"internal-followed-fd", required_argument, NULL, 'W'}, /* For `-- PROGRAM`. */
@@ -199,6 +201,8 @@ struct error *launch_parse(char **words, struct launch *launch)
             TRY(parking_add(&launch->parking, optarg));
         else if (option == 'W')
             launch->followed_fd = optarg;
+        else if (option == 'R')
+            launch->is_fresh = true;
         else if (option == 'h')
             launch->wants_help = true;
         else

@@ -17,7 +17,7 @@ struct launch {
     uint64_t chaos_seed;
     uint64_t runs; /* Of a search for a failure, or 0. */
     struct run_rules rules;
-    bool wants_help;
+    bool wants_help, is_fresh;
     const char *followed_fd; /* The output, which is open already. */
     char **command;
     pid_t pid; /* In place of a command. */

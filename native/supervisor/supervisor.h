@@ -15,6 +15,7 @@ struct first_process {
     uint64_t duration; /* 0 for no limit. */
     const struct parking *parking;
     uint64_t chaos_seed;
+    bool uses_cache; /* See cache_folder.h. */
 };
 
 /* `engine` is the engine's path. */

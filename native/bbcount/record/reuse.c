@@ -9,13 +9,24 @@
 #include "bbcount/record/threads/threads.h"
 #include "bbcount/translate/cache_image.h"
 #include "bbcount/translate/groups.h"
-
+#include "bbcount/translate/manifest.h"
+#include "bbcount/translate/store.h"
 #include "support/descriptor_limit.h"
+
+/* A manifest is renewed once it lacks this part of the fragments. */
+#define PARTS_OF_A_MANIFEST 16
 
 static struct {
     uint32_t program;
     uint32_t fragments_reported; /* Or made by another process. */
+    uint32_t times_emptied;      /* By then. */
 } reuse;
+
+static void count_as_reported(void)
+{
+    reuse.fragments_reported = cache_image_fragment_count();
+    reuse.times_emptied = STORE->times_emptied;
+}
 
 void reuse_take_translations(uint32_t program)
 {
@@ -26,21 +37,41 @@ void reuse_take_translations(uint32_t program)
         return;
     cache_image_load(fd, 0);
     groups_wake(0, USER_SPACE_END);
-    reuse.fragments_reported = cache_image_fragment_count();
+    count_as_reported();
 }
 
 void reuse_after_fork(void)
 {
-    reuse.fragments_reported = cache_image_fragment_count();
+    count_as_reported();
+}
+
+/* The size of a memfd counts against the limit on file sizes. */
+static size_t allowed_bytes(size_t wanted)
+{
+    struct rlimit file_size = {0};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    return MIN(wanted, file_size.rlim_cur);
+}
+
+static void offer_manifest(uint32_t worth_so_far)
+{
+    uint32_t all = cache_image_fragment_count();
+    /* As for images, one in which calls have become paired outranks the rest. */
+    bool is_newly_paired = STORE->pairs_calls && !STORE->fragments_built;
+    uint32_t worth = all - STORE->fragments_built + (is_newly_paired ? FRAGMENT_LIMIT : 0);
+    if (worth < (uint64_t)worth_so_far + MAX(all / PARTS_OF_A_MANIFEST, cache_image_least_gain()))
+        return;
+    LIFT_DESCRIPTOR_LIMIT();
+    AUTO_CLOSE int fd =
+        allowed_bytes(MANIFEST_MOST_BYTES) == MANIFEST_MOST_BYTES ? manifest_save() : -1;
+    if (fd >= 0)
+        feed_give_manifest(journal_feed(), worth, fd);
 }
 
 static void give_cache_image(uint32_t fragments, size_t most_bytes)
 {
-    /* The size of a memfd counts against the limit on file sizes. */
-    struct rlimit file_size = {0};
-    getrlimit(RLIMIT_FSIZE, &file_size);
     LIFT_DESCRIPTOR_LIMIT();
-    AUTO_CLOSE int fd = cache_image_save(MIN(most_bytes, file_size.rlim_cur));
+    AUTO_CLOSE int fd = cache_image_save(allowed_bytes(most_bytes));
     if (fd >= 0)
         feed_give_cache_image(journal_feed(), reuse.program, fragments, fd);
 }
@@ -48,12 +79,15 @@ static void give_cache_image(uint32_t fragments, size_t most_bytes)
 void reuse_offer_translations(void)
 {
     uint32_t all = cache_image_fragment_count();
+    if (TAKE(reuse.times_emptied, STORE->times_emptied) != STORE->times_emptied)
+        reuse.fragments_reported = 0;
     size_t fewest = cache_image_least_gain();
     if (!reuse.program || !threads_in_own_group() || chaos_has_breakpoints() ||
         all < reuse.fragments_reported + fewest)
         return;
     uint32_t translated = all - TAKE(reuse.fragments_reported, all);
     struct feed_offer offer = feed_offer_cache_image(journal_feed(), reuse.program, translated);
+    offer_manifest(offer.manifest_worth);
     if (!offer.most_bytes || offer.missed < all / SAVED_PER_TRANSLATED)
         return;
     uint32_t useful = cache_image_worth();

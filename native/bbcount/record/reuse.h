@@ -1,5 +1,6 @@
-/* Passes translations on from one run of a program to the next within a recording, by way of the
- * supervisor. It changes nothing but speed, so whatever fails here is passed over in silence. */
+/* Passes translations on from one run of a program to the next, by way of the supervisor: as an
+ * image within a recording, and as a manifest to later ones.
+ * It changes nothing but speed, so whatever fails here is passed over in silence. */
 #pragma once
 
 #include <stdint.h>

@@ -36,6 +36,7 @@ static void start_empty(void)
     STORE->cold = (struct region){CODE_START, FIRST_COLD_FRAGMENT};
     STORE->hot = (struct region){HOT_CODE_START, FIRST_HOT_FRAGMENT};
     STORE->exits_end = EXIT_NUMBER_FIRST;
+    STORE->fragments_built = 0;
 }
 
 struct error *cache_create(void)
@@ -252,6 +253,37 @@ static uint32_t find(struct entry entry)
         if (is_entered_by(number, entry))
             return number;
     return 0;
+}
+
+uint32_t cache_find(struct entry entry)
+{
+    return find(entry);
+}
+
+void cache_add_as_chosen(const struct fragment_choice *choice, uint32_t exit)
+{
+    struct region *region = choice->is_hot ? &STORE->hot : &STORE->cold;
+    uint32_t number = region->fragments_end;
+    bool inlined = choice->is_hot && choice->is_inlined;
+    if (is_full() || (inlined ? !exit : find(choice->entry)))
+        return;
+    struct translation *translation = &cache.translation;
+    struct fragment_spec *spec = &translation->spec;
+    *spec = planning_spec(choice->entry, number, inlined);
+    spec->address = region->code_end - (exit ? JUMP_BYTES : 0);
+    spec->direct_debt = choice->is_hot ? choice->direct_debt : 0;
+    if (!translate(translation))
+        return;
+    if (is_split_off(spec, translation->last_kind) &&
+        (uint64_t)(choice->entry.pc + (int64_t)choice->predicted) < USER_SPACE_END) {
+        spec->predicted = choice->predicted;
+        ASSERT(translate(translation));
+    }
+    if (exit)
+        links_drop_jump(exit);
+    install(number, translation, inlined);
+    if (exit)
+        links_connect(exit, number);
 }
 
 uint32_t cache_search(uint64_t target)

@@ -26,6 +26,19 @@ uint32_t cache_follow(struct entry entry, uint32_t exit);
 uint32_t cache_follow_breakpoint(struct entry entry, uint32_t exit);
 /* For the latest indirect branch: the code for its target if there is any, or else MISS_STUB. */
 uint32_t cache_search(uint64_t target);
+/* The fragment for this entry, or 0. */
+uint32_t cache_find(struct entry entry);
+
+/* What was chosen for a fragment. No choice can make its code wrong. */
+struct fragment_choice {
+    struct entry entry;
+    int32_t predicted;
+    uint8_t direct_debt, is_hot, is_inlined;
+};
+
+/* Translates ahead of any run. `exit` leads there and can fall through, or is 0. */
+void cache_add_as_chosen(const struct fragment_choice *choice, uint32_t exit);
+
 /* For a cold fragment that has just paid. It may still run to its end. */
 void cache_promote(uint32_t fragment);
 

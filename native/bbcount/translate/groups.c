@@ -46,7 +46,7 @@ void groups_adopt(group_list *groups)
     dormant.times_emptied = STORE->times_emptied;
 }
 
-static bool is_shareable(const struct mapping *mapping)
+bool groups_can_share(const struct mapping *mapping)
 {
     return mapping && mapping->blob && (mapping->flags & MAPPING_ELF) &&
            !(mapping->flags & (MAPPING_SHARED | MAPPING_SHADOWED)) &&
@@ -79,7 +79,8 @@ static bool hash_pages(const struct fragment_group *group, uint64_t *hash)
 static bool is_mapped(const struct group_source *source)
 {
     const struct mapping *mapping = space_find(source->start);
-    return is_shareable(mapping) && mapping->end >= source->end && mapping->blob == source->blob &&
+    return groups_can_share(mapping) && mapping->end >= source->end &&
+           (mapping->blob == source->blob || source->blob == GROUP_ANY_BLOB) &&
            mapping->blob_offset + (source->start - mapping->start) == source->blob_offset;
 }
 
@@ -131,7 +132,7 @@ static struct fragment_group *group_of(group_list *groups, const struct fragment
     if (guess && holds(&guess->source, fragment))
         return guess;
     const struct mapping *mapping = space_find(fragment->spec.entry.pc);
-    if (!is_shareable(mapping))
+    if (!groups_can_share(mapping))
         return NULL;
     struct group_source source = {mapping->start, mapping->end, mapping->blob, mapping->blob_offset,
                                   0};

@@ -8,7 +8,11 @@
 
 #include <stdint.h>
 
+#include "bbcount/guest/space.h"
 #include "support/array.h"
+
+/* For a group from another recording, whose blobs had other numbers. */
+#define GROUP_ANY_BLOB UINT32_MAX
 
 /* A private, executable mapping of an ELF file that the guest cannot write. */
 struct group_source {
@@ -25,6 +29,8 @@ struct fragment_group {
 typedef ARRAY(struct fragment_group) group_list;
 
 void groups_free(group_list *groups);
+/* Whether its fragments would be a group. Accepts NULL. */
+bool groups_can_share(const struct mapping *mapping);
 
 /* Takes the list over, whose fragments have just been put in the store, and makes all of the
  * store's dormant. */

@@ -63,7 +63,7 @@ static bool wants_pairs(void)
 {
     size_t forced_after = debug_setting(DEBUG_PAIR_BLOCKS, 0);
     if (prevents_pairs || forced_after)
-        return !prevents_pairs && guest.completed >= forced_after;
+        return !prevents_pairs && (STORE->pairs_calls || guest.completed >= forced_after);
     if (review.blocks < review_blocks() << review.changes)
         return STORE->pairs_calls;
     uint64_t cold_percent = TAKE(review.cold_blocks, 0) * 100 / TAKE(review.blocks, 0);

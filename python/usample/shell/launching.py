@@ -179,6 +179,7 @@ class Launch:
     def _record(self) -> int:
         launcher = os.path.normpath(os.path.join(os.path.dirname(__file__), _LAUNCHER))
         recorder = [launcher, "record", *recording_flags(self._options), "-o", f"./{self.path}"]
+        recorder += ["--fresh"] if getattr(self._options, "fresh", False) else []
         os.set_inheritable(self._fd, True)
         recorder += [f"--internal-followed-fd={self._fd}", *recorded_words(self._options)]
         try:

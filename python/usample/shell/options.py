@@ -112,7 +112,7 @@ def add_jobs(parser: ArgumentParser) -> None:
         "repeated (default for --jobs: one for each)",
     )
     parser.add_argument(
-        "--fresh", action="store_true", help="neither read nor write the kept results of replays"
+        "--fresh", action="store_true", help="neither read nor write what earlier runs have kept"
     )
 
 
