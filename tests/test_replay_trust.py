@@ -1,14 +1,17 @@
-"""Replays get files that they can all write only if the recorded processes were peers."""
+"""Replays can write what others run only while the recorded processes are peers."""
 
 import os
+import struct
 from pathlib import Path
 
 import pytest
 
 import harness
 import usample
+from usample import _native
+from usample.growing import GrowingRecording
 
-SHARED = {"usample-pieces", "usample-translations"}
+SHARED = {"usample-pieces"}
 
 # Makes one call, in a child that starts no other process and executes nothing.
 CHILD = """
@@ -24,7 +27,7 @@ CHILD = """
     {
         int status;
         if (fork() == 0)
-            _exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || %s);
+            _exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || %s || write(1, "after", 5) < 0);
         return wait(&status) < 0 || status;
     }
 """
@@ -54,6 +57,20 @@ def shared_files(path):
     raise AssertionError("no fork server was started")
 
 
+def is_renewed(path):
+    return _native.Replay(usample.Recording(path).log, 1, lambda time: None).renew()
+
+
+def offset_of_apart(path):
+    """By docs/format.md."""
+    content, offset = path.read_bytes(), 32
+    while True:
+        kind, _, _, stored_size = struct.unpack_from("<4I", content, offset)
+        if kind == 0x80000012:
+            return offset
+        offset += 40 + stored_size
+
+
 def with_call(recorded, call):
     program = harness.build_text("child.c", CHILD % call)
     if harness.run([program], check=False).returncode:
@@ -62,7 +79,9 @@ def with_call(recorded, call):
 
 
 def test_peers_share(recorded):
-    assert shared_files(with_call(recorded, "setuid(getuid())")) == SHARED
+    recording = with_call(recorded, "setuid(getuid())")
+    assert shared_files(recording) == SHARED
+    assert is_renewed(recording)
 
 
 @pytest.mark.parametrize(
@@ -75,14 +94,29 @@ def test_peers_share(recorded):
     ],
 )
 def test_one_process_set_apart_ends_all_sharing(recorded, call):
-    assert shared_files(with_call(recorded, call)) == set()
-
-
-def test_a_recording_without_its_end_shares_nothing(recorded):
-    recording = with_call(recorded, "0")
-    os.truncate(recording, recording.stat().st_size - 41)  # Into the last chunk but one.
+    recording = with_call(recorded, call)
     assert shared_files(recording) == set()
+    assert not is_renewed(recording)
+    assert harness.replay(recording).stdout == "after"
+
+
+def test_a_growing_recording_shares_until_a_process_is_set_apart(recorded):
+    path = with_call(recorded, "prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &allow)")
+    content, apart = path.read_bytes(), offset_of_apart(path)
+    os.truncate(path, apart)
+    assert harness.replay(path).stdout == ""
+    assert shared_files(path) == SHARED
+
+    recording = GrowingRecording(str(path))
+    early, late = (_native.Replay(recording.log, 1, lambda time: None) for _ in range(2))
+    assert early.renew()
+    with path.open("ab") as file:
+        file.write(content[apart:])
+    recording.extend()
+    assert not late.renew()
 
 
 def test_format_1_shares_nothing():
-    assert shared_files(harness.TESTS / "fixtures/format1/processes.urec") == set()
+    recording = harness.TESTS / "fixtures/format1/processes.urec"
+    assert shared_files(recording) == set()
+    assert not is_renewed(recording)

@@ -1,7 +1,7 @@
 """Later runs of a program in one recording take over the translations of earlier ones.
 
-So do their replays, but never from the recorder. Unless a test says otherwise they translate
-everything afresh here, and so check the recording's block counts.
+A replay keeps its own from one run for the next, and takes none from the recorder. Unless a test
+says otherwise each run gets a new replay here, which so checks the recording's block counts.
 """
 
 import os
@@ -10,9 +10,14 @@ import shutil
 import pytest
 
 import harness
+import usample
+from usample import _native
+from usample.exact.measure import measure
+from usample.selection import select
 
-EAGER = {"USAMPLE_SHARE_BLOCKS": "0000000001"}  # As long as the other, for equal times.
-NEVER = {"USAMPLE_SHARE_BLOCKS": "1000000000"}
+# They are equally long, for equal times.
+EAGER = {"USAMPLE_SHARE_BLOCKS": "0000000001", "USAMPLE_SPARES": "9"}
+NEVER = {"USAMPLE_SHARE_BLOCKS": "1000000000", "USAMPLE_SPARES": "0"}
 
 # With a text relocation, `value` returns what the loader writes into its code.
 RELOCATED = """
@@ -182,6 +187,22 @@ def test_replays_that_share_give_the_same_answers(run_script, tmp_path):
     calls = answer("trace", "--calls", "^(dlopen|malloc)$", env=EAGER)
     assert calls.count("dlopen(") == 8
     assert calls == answer("trace", "--calls", "^(dlopen|malloc)$", env=NEVER)
+    for question in ("report --json --tree", "stat", "sample --weight blocks --samples 500"):
+        assert answer(*question.split(), env=EAGER) == answer(*question.split(), env=NEVER)
+
+
+def test_a_replay_serves_many_runs_and_counts_each_once(run_script, tmp_path, monkeypatch):
+    """A file with two names has the same code at the same address, and is two modules."""
+    os.link(tmp_path / "one.so", tmp_path / "six.so")
+    run_script("".join(f"./loader load ./{name}.so\n" for name in ("one", "six", "one", "one")))
+    started = []
+    start = _native.Replay
+    monkeypatch.setattr(_native, "Replay", lambda *given: started.append(given) or start(*given))
+    recording = usample.Recording(tmp_path / "script.urec", fresh=True)
+    profile = measure(recording, select(recording), jobs=1)
+    calls = {row.module: row.calls for row in profile.rows if row.name == "value"}
+    assert calls == {"one.so": 30_000, "six.so": 10_000}
+    assert len(started) == 2  # For the shell, and for all the runs.
 
 
 def test_each_replay_has_its_own_data_in_a_shared_program(run_script):

@@ -53,6 +53,14 @@ class ModelReplay:
     def close(self):
         self.world.open.discard(self)
 
+    def renew(self):
+        self.program, self.process = self.world.process(self.process).executable, None
+        return self.program != "refusing"
+
+    def begin_again(self, process, on_time):
+        assert self.process is None and self.program == self.world.process(process).executable
+        self.process, self.now = process, 1
+
     def checked_time(self):
         return LAST_CHECK
 
@@ -83,6 +91,8 @@ def trees(draw):
         process = SimpleNamespace(id=len(processes) + 1, name="p", parent_time=time, first_block=1)
         process.parent, process.forked = draw(st.integers(1, len(processes))), draw(st.booleans())
         processes.append(process)
+    for process in processes:
+        process.executable = draw(st.sampled_from(["one", "two", "refusing"]))
     return processes
 
 

@@ -356,3 +356,18 @@ struct error *analysis_run(const struct analysis_range *range)
     error_free(error);
     return TAKE(host.failure, NULL);
 }
+
+bool analysis_keeps_nothing(void)
+{
+    return true;
+}
+
+bool analysis_prepare_renewal(void)
+{
+    for (size_t number = 0; number < ANALYSIS_COUNT; number++) {
+        bool (*prepare)(void) = analyses[number]->prepare_renewal;
+        if (host.attached >> number & 1 && !(host.has_range && prepare && prepare()))
+            return false;
+    }
+    return true;
+}

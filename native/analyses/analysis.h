@@ -63,10 +63,16 @@ struct analysis {
      * been sent. It may ask, but not send. An analysis that has this is shown the start of a call
      * that has yet to return, and does without `on_range_end`. */
     void (*on_waiting)(void);
+    /* After `finish`, where the replay is to be renewed (server/renewal.h) and get this analysis
+     * again. Readies what is LASTING, and says whether it can. Without this, it cannot. */
+    bool (*prepare_renewal)(void);
     bool calls_guest; /* In `finish`, which then comes after the others'. */
 };
 
 /* For analyses */
+
+/* As `prepare_renewal`, for one with nothing that lasts. */
+bool analysis_keeps_nothing(void);
 
 /* NULL until the run that has the range is under way. */
 const struct analysis_range *analysis_range(void);
@@ -131,3 +137,5 @@ struct error *analysis_attach(size_t number, const char *options, size_t options
 bool analysis_is_attached(void);
 /* The replay must not be past the range's start. */
 struct error *analysis_run(const struct analysis_range *range);
+/* Whether all that are attached let the replay be renewed. They can do nothing more. */
+bool analysis_prepare_renewal(void);

@@ -27,4 +27,5 @@ const struct analysis output_analysis = {
     .attach = attach,
     .on_output = on_output,
     .finish = finish,
+    .prepare_renewal = analysis_keeps_nothing,
 };

@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "support/error.h"
+#include "support/lasting.h"
 
 #define STACK_BYTES (256 << 10)
 /* Waking a processor takes too long to do it for each. */
@@ -17,7 +18,7 @@ struct task {
     void *context;
 };
 
-static struct {
+static LASTING struct {
     bool exists;
     struct task tasks[WORKER_MOST_TASKS];
     size_t given, announced, collected;

@@ -62,6 +62,31 @@ struct error *client_fork(struct client *client, struct client **out)
     return hand_over(copy, connection_fork(&client->connection, &copy->connection), out);
 }
 
+bool client_renew(struct client *client)
+{
+    if (!log_contents(client->log)->has_only_peers)
+        return false;
+    struct error *error =
+        connection_exchange(&client->connection, &(struct exchange){.request.kind = REQUEST_RENEW});
+    bool is_renewed = !error;
+    error_free(error);
+    return is_renewed;
+}
+
+struct error *client_begin_again(struct client *client, uint32_t process,
+                                 const struct client_monitor *monitor)
+{
+    client->origin = NULL;
+    for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {
+        client->attachments[analysis].process = 0;
+        client->attachments[analysis].options.count = 0;
+    }
+    connection_forget_process(&client->connection);
+    struct replay_request request = request_to_enter(client->log, REQUEST_BEGIN, process);
+    return connection_exchange(&client->connection,
+                               &(struct exchange){.request = request, .monitor = monitor});
+}
+
 void client_close(struct client *client)
 {
     if (!client)

@@ -54,6 +54,12 @@ struct error *client_start_beside(const struct client *client, uint64_t at,
 uint64_t client_state_before(const struct client *client, uint64_t time);
 /* A checkpoint: an independent copy. Either may be closed first. */
 struct error *client_fork(struct client *client, struct client **out);
+/* Says whether the replay has left its process and can begin another (server/renewal.h). If not,
+ * and after any error from the second, it can only be closed. */
+bool client_renew(struct client *client);
+/* For an executed process. */
+struct error *client_begin_again(struct client *client, uint32_t process,
+                                 const struct client_monitor *monitor);
 /* Takes NULL too. */
 void client_close(struct client *client);
 

@@ -72,6 +72,13 @@ static void verdict_release(struct verdict *verdict)
     free(verdict);
 }
 
+void connection_forget_process(struct connection *connection)
+{
+    connection->state = (struct client_state){0};
+    connection->answerer = (struct client_answerer){0};
+    verdict_release(TAKE(connection->verdict, verdict_new()));
+}
+
 void connection_share_verdict(struct connection *connection, const struct connection *other)
 {
     other->verdict->users++;

@@ -47,6 +47,8 @@ struct exchange {
 struct error *connection_open(struct launcher *launcher, struct connection *out);
 struct error *connection_fork(struct connection *connection, struct connection *out);
 void connection_close(struct connection *connection);
+/* For a replay that has been renewed. */
+void connection_forget_process(struct connection *connection);
 /* Both must be in the same process. */
 void connection_share_verdict(struct connection *connection, const struct connection *other);
 

@@ -130,7 +130,7 @@ struct error *launcher_start(struct launcher *launcher, int socket, int lifeline
         launcher->owner = getpid();
     }
     bool has_many = log_contents(launcher->log)->process_count > PROCESSES_WITHOUT_SERVER;
-    if (!launcher->server && launcher->starts++ >= (has_many ? 1 : STARTS_WITHOUT_SERVER))
+    if (!launcher->server && (has_many || launcher->starts++ >= STARTS_WITHOUT_SERVER))
         start_server(launcher);
     if (launcher->server) {
         if (fork_from_server(launcher->server_socket, socket, lifeline, keeper))

@@ -192,6 +192,20 @@ static PyObject *replay_object_fork(struct replay_object *self, PyObject *Py_UNU
     return result;
 }
 
+static PyObject *replay_object_renew(struct replay_object *self, PyObject *Py_UNUSED(none))
+{
+    return PyBool_FromLong(self->client && client_renew(self->client));
+}
+
+static PyObject *replay_object_begin_again(struct replay_object *self, PyObject *arguments)
+{
+    struct work work = {0};
+    uint32_t process;
+    if (!PyArg_ParseTuple(arguments, "IO", &process, &work.progress) || !begin_work(&work, self))
+        return NULL;
+    return end_work(&work, client_begin_again(work.client, process, &work.monitor));
+}
+
 static PyObject *replay_object_checked_time(struct replay_object *self, PyObject *Py_UNUSED(none))
 {
     struct work work = {0};
@@ -300,6 +314,8 @@ bool add_replay(PyObject *module)
     static PyMethodDef methods[] = {
         {"close", (PyCFunction)replay_object_close, METH_NOARGS, NULL},
         {"fork", (PyCFunction)replay_object_fork, METH_NOARGS, NULL},
+        {"renew", (PyCFunction)replay_object_renew, METH_NOARGS, NULL},
+        {"begin_again", (PyCFunction)replay_object_begin_again, METH_VARARGS, NULL},
         {"checked_time", (PyCFunction)replay_object_checked_time, METH_NOARGS, NULL},
         {"enter_child", (PyCFunction)replay_object_enter_child, METH_VARARGS, NULL},
         {"run_to", (PyCFunction)replay_object_run_to, METH_VARARGS, NULL},

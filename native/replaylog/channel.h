@@ -60,7 +60,7 @@ enum feed_request_kind {
     FEED_GIVE_MANIFEST,    /* Brings it. */
     FEED_CONFINE,
     FEED_ISOLATE,
-    FEED_CHANGE_USER,
+    FEED_SET_APART,
     FEED_PERF_MAP, /* Brings it. */
     FEED_STATE,    /* Brings a socket, on which each message is a record, and the last a mark. */
     FEED_SEGMENT,

@@ -37,8 +37,10 @@ enum chunk_kind {
 #define CHUNK_SETTLED (CHUNK_OPTIONAL | 8)
 /* Empty. See log_contents.is_guarded. */
 #define CHUNK_GUARDED (CHUNK_OPTIONAL | 16)
-/* Empty, after every process's last chunk. See log_contents.has_only_peers. */
+/* Both empty. All processes are peers up to the second, which comes before any record of what a
+ * process did once it was set apart. See log_contents.has_only_peers. */
 #define CHUNK_PEERS (CHUNK_OPTIONAL | 17)
+#define CHUNK_APART (CHUNK_OPTIONAL | 18)
 
 struct chunk_header {
     uint32_t kind;

@@ -129,8 +129,9 @@ void feed_give_manifest(struct feed *feed, uint32_t worth, int fd);
 void feed_confine(struct feed *feed);
 /* From here on it gives those of this process and its later descendants to no other process. */
 void feed_isolate(struct feed *feed);
-/* Says that the process has become another user. */
-void feed_change_user(struct feed *feed);
+/* For a process that has entered a sandbox or become another user. The recording says so before
+ * any of its later records. */
+void feed_set_apart(struct feed *feed);
 
 /* For a perf-PID.map that the process has opened to write: its /tmp may not be the supervisor's. */
 void feed_show_perf_map(struct feed *feed, int fd);

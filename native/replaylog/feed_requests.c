@@ -126,9 +126,9 @@ void feed_isolate(struct feed *feed)
     feed_tell(feed, FEED_ISOLATE, "");
 }
 
-void feed_change_user(struct feed *feed)
+void feed_set_apart(struct feed *feed)
 {
-    feed_tell(feed, FEED_CHANGE_USER, "");
+    feed_ask(feed, (struct feed_request){.kind = FEED_SET_APART}, -1);
 }
 
 void feed_show_perf_map(struct feed *feed, int fd)

@@ -208,7 +208,15 @@ static bool index_guarded(struct log *log, struct chunk *chunk)
 static bool index_peers(struct log *log, struct chunk *chunk)
 {
     (void)chunk;
-    log->contents.has_only_peers = true;
+    log->contents.has_only_peers |= !log->processes.count;
+    return true;
+}
+
+static bool index_apart(struct log *log, struct chunk *chunk)
+{
+    (void)chunk;
+    log->contents.has_only_peers = false;
+    sparse_file_close(&log->unpacked);
     return true;
 }
 
@@ -255,6 +263,9 @@ static const struct chunk_rule *rule_for(uint32_t kind)
     static const struct chunk_rule settled = {index_settled, sizeof(uint64_t), true};
     static const struct chunk_rule guarded = {index_guarded, 0, true};
     static const struct chunk_rule peers = {index_peers, 0, true};
+    static const struct chunk_rule apart = {index_apart, 0, true};
+    if (kind == CHUNK_APART)
+        return &apart;
     if (kind == CHUNK_PEERS)
         return &peers;
     if (kind == CHUNK_GUARDED)

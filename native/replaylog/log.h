@@ -73,7 +73,7 @@ struct log_contents {
     bool complete;
     bool is_excerpt;     /* Parts of the run were left out on purpose, perhaps whole processes. */
     bool is_guarded;     /* It was made with --guard-heap. */
-    bool has_only_peers; /* It is known that no process entered a sandbox or changed its user. */
+    bool has_only_peers; /* So far, it is known that none entered a sandbox or changed its user. */
     uint64_t started_at; /* Microseconds since 1970, at stamp 0. */
     uint64_t file_size, blobs_stored_size;
     bool is_growing;        /* See replaylog/growth.h. */

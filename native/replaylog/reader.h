@@ -75,7 +75,6 @@ struct log {
     struct cached_piece cache[PIECE_CACHE_SLOTS];
     uint64_t cache_uses;
     struct sparse_file unpacked; /* See replaylog/unpacked.h. */
-    uint32_t user;
 };
 
 struct error *reader_damage(const struct log *log, uint64_t offset, const char *what);

@@ -6,13 +6,11 @@
 
 #define MOST_PIECES (1U << 18)
 #define MOST_KEPT_BYTES (512UL << 20)
-#define UNPACKED UINT32_MAX
 
 /* Piece n lies at n * PIECE_SIZE in the file. */
 struct catalogue {
     _Atomic uint64_t kept_bytes;
-    _Atomic uint32_t user_count;
-    _Atomic uint32_t states[MOST_PIECES]; /* 0, the only user so far, or UNPACKED. */
+    _Atomic bool is_unpacked[MOST_PIECES];
 };
 
 int log_share_pieces(struct log *log)
@@ -22,16 +20,7 @@ int log_share_pieces(struct log *log)
     return log->unpacked.fd;
 }
 
-void log_become_user(struct log *log)
-{
-    struct catalogue *catalogue = log->unpacked.head;
-    if (!catalogue)
-        return;
-    UNLOCK_HEAD(&log->unpacked);
-    log->user = ++catalogue->user_count;
-}
-
-/* Two users may do so at once, as they write the same bytes. Whoever reads a damaged piece for
+/* Two forks may do so at once, as they write the same bytes. Whoever reads a damaged piece for
  * itself reports it. */
 static bool unpack(struct log *log, uint32_t piece)
 {
@@ -49,17 +38,12 @@ bool unpacked_provide(struct log *log, uint32_t piece)
     struct catalogue *catalogue = log->unpacked.head;
     if (!catalogue || piece >= MOST_PIECES)
         return false;
-    if (catalogue->states[piece] == UNPACKED)
+    if (catalogue->is_unpacked[piece])
         return true;
+    if (catalogue->kept_bytes >= MOST_KEPT_BYTES || !unpack(log, piece))
+        return false;
     UNLOCK_HEAD(&log->unpacked);
-    uint32_t state = 0;
-    if (atomic_compare_exchange_strong(&catalogue->states[piece], &state, log->user))
-        return false;
-    if (state == UNPACKED)
-        return true;
-    if (state == log->user || catalogue->kept_bytes >= MOST_KEPT_BYTES || !unpack(log, piece))
-        return false;
-    if (atomic_exchange(&catalogue->states[piece], UNPACKED) != UNPACKED)
+    if (!atomic_exchange(&catalogue->is_unpacked[piece], true))
         catalogue->kept_bytes += log->pieces.items[piece - 1].size;
     return true;
 }

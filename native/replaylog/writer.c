@@ -72,6 +72,11 @@ void log_writer_note_peers(struct log_writer *writer)
     spool_submit(writer->spool, spool_job_new(CHUNK_PEERS, 0, 0));
 }
 
+void log_writer_note_apart(struct log_writer *writer)
+{
+    spool_submit(writer->spool, spool_job_new(CHUNK_APART, 0, 0));
+}
+
 int log_writer_failure(const struct log_writer *writer)
 {
     return spool_failure(writer->spool);

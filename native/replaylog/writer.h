@@ -17,8 +17,9 @@ struct log_writer *log_writer_start(int fd, uint64_t started_at);
 struct log_writer *log_writer_start_excerpt(int fd, uint64_t started_at);
 /* Comes before the first process. */
 void log_writer_note_guarded(struct log_writer *writer, bool is_guarded);
-/* Comes after the last process has ended. See log_contents.has_only_peers. */
+/* Before the first process: promises the next call if one enters a sandbox or changes its user. */
 void log_writer_note_peers(struct log_writer *writer);
+void log_writer_note_apart(struct log_writer *writer);
 /* The errno of the write that failed, after which nothing more is written; otherwise 0. */
 int log_writer_failure(const struct log_writer *writer);
 /* Waits until the blobs that were added can be read. */

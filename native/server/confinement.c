@@ -73,7 +73,7 @@ static int allow_on(scmp_filter_ctx filter, int call, int fd)
                   : seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A0(SCMP_CMP_EQ, fd, 0));
 }
 
-static int load_filter(scmp_filter_ctx filter, int page_map, struct shared_files shared)
+static int load_filter(scmp_filter_ctx filter, int page_map, int shared)
 {
     for (size_t index = 0; index < COUNT_OF(permissions); index++) {
         const struct permission *permission = &permissions[index];
@@ -85,15 +85,15 @@ static int load_filter(scmp_filter_ctx filter, int page_map, struct shared_files
     int result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
     if (result == 0)
         result = allow_on(filter, SCMP_SYS(pread64), page_map);
-    for (size_t index = 0; index < COUNT_OF(shared.all) && result == 0; index++)
-        result = allow_on(filter, SCMP_SYS(pread64), shared.all[index])
-                     ?: allow_on(filter, SCMP_SYS(pwrite64), shared.all[index]);
+    if (result == 0)
+        result = allow_on(filter, SCMP_SYS(pread64), shared)
+                     ?: allow_on(filter, SCMP_SYS(pwrite64), shared);
     if (result == 0) /* On every thread. */
         result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
     return result < 0 ? result : seccomp_load(filter);
 }
 
-struct error *confinement_enter(struct shared_files shared)
+struct error *confinement_enter(int shared)
 {
     int page_map = touched_keep_map();
     /* The limit alone does not stop a core_pattern that pipes to a program. */

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "bbcount/replay/reuse.h"
 #include "replaylog/channel.h"
 #include "replaylog/unpacked.h"
 #include "server/protocol.h"
@@ -31,26 +30,24 @@ static void become_keeper(int socket, int lifeline)
         dup2(lifeline, STDERR_FILENO);
 }
 
-struct log *fork_server_run(struct shared_files *shared)
+struct log *fork_server_run(int *shared)
 {
     struct log *log;
     if (log_open_descriptor(SERVER_LOG, "the recording", &log))
         _exit(1);
-    bool is_sharing = false;
+    *shared = log_contents(log)->has_only_peers ? log_share_pieces(log) : -1;
     for (;;) {
         AUTO_CLOSE int socket = receive_descriptor();
         AUTO_CLOSE int lifeline = receive_descriptor();
         if (log_extend(log))
             _exit(1);
-        /* A growing recording says so only at its end. Earlier keepers never get the files. */
-        if (log_contents(log)->has_only_peers && !TAKE(is_sharing, true))
-            *shared = (struct shared_files){{log_share_pieces(log), reuse_prepare()}};
+        if (!log_contents(log)->has_only_peers)
+            *shared = -1;
         pid_t keeper = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, 0);
         if (keeper < 0)
             _exit(1);
         if (keeper == 0) {
             become_keeper(socket, lifeline);
-            log_become_user(log);
             return log;
         }
         send(SERVER_SOCKET, &keeper, sizeof(keeper), MSG_NOSIGNAL);

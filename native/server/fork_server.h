@@ -6,9 +6,8 @@
 #pragma once
 
 #include "replaylog/log.h"
-#include "server/confinement.h"
 
 /* Returns in each keeper, which is then as if the controller had started it, with the log open.
- * If the recording has only peers, `shared` is set to the files that all their replays share
- * (replaylog/unpacked.h, bbcount/replay/reuse.h). The server never reads those. */
-struct log *fork_server_run(struct shared_files *shared);
+ * If the recording has only peers, `shared` is set to the file that all their replays share
+ * (replaylog/unpacked.h), and else to -1. The server never reads that. */
+struct log *fork_server_run(int *shared);

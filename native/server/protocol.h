@@ -46,6 +46,7 @@ enum {
     X(MAPPINGS,     mappings)    /* A struct mapping for each, and its name with a null byte. */ \
     X(AUXV,         auxv)        /* The auxiliary vector. */ \
     X(PYTHON_FRAMES, python_frames) /* See server/python_frames.h. */ \
+    X(RENEW,        renew)       /* See server/renewal.h. BEGIN can follow, unless it fails. */ \
     /* Comes with a socket, on which the copy answers this request too. */ \
     X(FORK,         fork)
 /* clang-format on */

@@ -10,12 +10,12 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/replay/lazy_pages.h"
-#include "bbcount/replay/reuse.h"
 #include "replaylog/growth.h"
 #include "server/confinement.h"
 #include "server/fork_server.h"
 #include "server/keeper.h"
 #include "server/python_frames.h"
+#include "server/renewal.h"
 #include "server/saving.h"
 #include "server/scout.h"
 #include "server/wire.h"
@@ -30,6 +30,7 @@ struct job {
     struct replay_request request;
     int descriptor;
     enum replay_stop stop;
+    bool renews;
 };
 
 static ARRAY(char) long_payload;
@@ -130,7 +131,6 @@ static struct error *serve_attach(struct job *job)
 static struct error *serve_analyse(struct job *job)
 {
     wire_hold_data();
-    reuse_allow();
     struct error *error = analysis_run(&job->request.range);
     return error ? checked(error) : NULL;
 }
@@ -247,6 +247,13 @@ static struct error *serve_fork(struct job *job)
     return replay_after_fork();
 }
 
+/* The rest follows the reply, so that the controller need not wait. */
+static struct error *serve_renew(struct job *job)
+{
+    job->renews = renewal_prepare();
+    return job->renews ? NULL : error_new("this replay cannot be renewed");
+}
+
 static struct error *(*const handlers[])(struct job *job) = {
 #define HANDLER(kind, member) [REQUEST_##kind] = serve_##member,
     REQUEST_LIST(HANDLER)
@@ -291,21 +298,26 @@ static void serve(struct job *job)
     wire_finish(error, job->stop, &state);
 }
 
+static void connect_services(void)
+{
+    checks_use_scout(scout_send);
+    pc_table_use_debug_files(wire_ask_debug_frame);
+    loaded_modules_use_debug_files(wire_ask_debug_symbols);
+    listed_code_on_stale(wire_start_again);
+}
+
 static struct error *prepare(bool is_fork_server, struct log **log)
 {
     closefrom(SERVER_FIRST_UNUSED);
-    struct shared_files shared = {{-1, -1}};
+    int shared = -1;
     if (is_fork_server)
         *log = fork_server_run(&shared);
     TRY(keeper_start());
     TRY(replay_prepare());
-    checks_use_scout(scout_send);
-    pc_table_use_debug_files(wire_ask_debug_frame);
-    loaded_modules_use_debug_files(wire_ask_debug_symbols);
+    connect_services();
     if (!*log)
         TRY(log_open_descriptor(SERVER_LOG, "the recording", log));
     log_use_waiter(*log, wire_await_log);
-    listed_code_on_stale(wire_start_again);
     worker_start();
     return getenv(UNCONFINED_VARIABLE) ? NULL : confinement_enter(shared);
 }
@@ -322,5 +334,9 @@ void server_run(bool is_fork_server)
             _exit(0);
         }
         serve(&job);
+        if (job.renews) {
+            renewal_complete();
+            connect_services();
+        }
     }
 }

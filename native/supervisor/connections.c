@@ -35,7 +35,8 @@ void connections_add(struct supervisor *supervisor, const struct connection *par
                &(socklen_t){sizeof(struct ucred)});
     if (connection->peer.pid == supervisor->front_pid)
         connection->peer.pid = 0;
-    supervisor->doubts_peers |= parent && parent->peer.uid != connection->peer.uid;
+    if (parent && parent->peer.uid != connection->peer.uid)
+        session_set_apart(&supervisor->session);
     connection->is_confined = parent && parent->is_confined;
     connection->sandbox = parent ? parent->sandbox : 0;
     connection->kept_key = parent ? parent->kept_key : 0;
@@ -224,9 +225,9 @@ static int load_program(struct supervisor *supervisor, struct connection *connec
                        connection->process->logged.id, connection->sandbox, file, length);
 }
 
-static void change_user(struct supervisor *supervisor, struct connection *connection)
+static void set_apart(struct supervisor *supervisor, struct connection *connection)
 {
-    supervisor->doubts_peers = true;
+    session_set_apart(&supervisor->session);
     connection->kept_key = 0;
 }
 
@@ -254,7 +255,8 @@ void connection_serve(struct supervisor *supervisor, struct connection *connecti
     AUTO_CLOSE int fd = -1;
     ssize_t size = channel_receive(connection->socket, buffer, &fd, MSG_DONTWAIT);
     bool is_broken = size < 0 && errno != EAGAIN; /* A reset overtakes queued messages. */
-    supervisor->doubts_peers |= is_broken;
+    if (is_broken || (size >= (ssize_t)sizeof(*request) && request->kind == FEED_ISOLATE))
+        session_set_apart(session);
     if (size == 0 || is_broken)
         close_connection(supervisor, connection);
     if (size < (ssize_t)sizeof(*request))
@@ -275,8 +277,8 @@ void connection_serve(struct supervisor *supervisor, struct connection *connecti
         connection->is_confined = true;
     else if (request->kind == FEED_ISOLATE)
         connection->sandbox = ++supervisor->sandboxes;
-    else if (request->kind == FEED_CHANGE_USER)
-        change_user(supervisor, connection);
+    else if (request->kind == FEED_SET_APART)
+        set_apart(supervisor, connection);
     else if (is_about_cache_images(request))
         reply_fd = serve_cache_images(supervisor, connection, request, &fd, &reply);
     else if (lookups_can_serve(request))

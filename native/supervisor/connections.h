@@ -29,7 +29,6 @@ struct supervisor {
     struct cache_images images;
     struct kept_translations *kept;
     uint32_t sandboxes;
-    bool doubts_peers; /* A process has changed its user, or may have said something unheard. */
     struct copies copies;
     struct lookups lookups;
     struct originals originals;

@@ -28,7 +28,16 @@ void session_start(struct session *session, const struct output *output, int fro
         *session->history = (struct history){.file.fd = keeping->tape_file,
                                              .kept_amount = keeping->last,
                                              .keeps_size = keeping->is_size};
+    } else {
+        log_writer_note_peers(session->writer);
+        session->has_only_peers = true;
     }
+}
+
+void session_set_apart(struct session *session)
+{
+    if (TAKE(session->has_only_peers, false))
+        log_writer_note_apart(session->writer);
 }
 
 static void report_write_failure(struct session *session, int failure, const char *consequence)

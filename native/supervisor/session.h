@@ -45,7 +45,8 @@ struct session {
     uint64_t chaos_seed;
     bool has_placed_output; /* It has been kept or discarded. */
     bool has_begun, has_gaps;
-    bool has_failed; /* The user has been told why. */
+    bool has_only_peers; /* As the recording has it. */
+    bool has_failed;     /* The user has been told why. */
     bool cannot_write;
 };
 
@@ -59,6 +60,8 @@ enum session_result {
 /* The session must not move afterwards. `first_warning` may be NULL. */
 void session_start(struct session *session, const struct output *output, int front,
                    const char *first_warning);
+/* Notes that a process has entered a sandbox or changed its user, or may have. */
+void session_set_apart(struct session *session);
 enum session_result session_finish(struct session *session);
 /* False once the file takes no more. The first such answer tells the user. */
 bool session_can_write(struct session *session);

@@ -239,8 +239,6 @@ enum session_result supervise(const struct output *output, const struct first_pr
     serve_all(&supervisor, front);
     if (supervisor.connections.count)
         cut_survivors(&supervisor);
-    else if (supervisor.session.has_begun && !supervisor.sandboxes && !supervisor.doubts_peers)
-        log_writer_note_peers(supervisor.session.writer);
     if (supervisor.session.has_begun)
         outcome_await_front(&supervisor.session.outcome, &output->keeping, front);
     if (supervisor.session.history)

@@ -20,6 +20,14 @@ struct sparse_file sparse_file_new(const char *name, uint64_t size, size_t head_
     return head == MAP_FAILED ? none : (struct sparse_file){TAKE(fd, -1), head, head_size};
 }
 
+void sparse_file_close(struct sparse_file *file)
+{
+    if (!file->head)
+        return;
+    munmap(TAKE(file->head, NULL), file->head_size);
+    close(TAKE(file->fd, -1));
+}
+
 static void protect_head(const struct sparse_file *file, int protection)
 {
     int result = mprotect(file->head, file->head_size, protection);

@@ -14,6 +14,8 @@ struct sparse_file {
 
 /* Fails under a limit on file sizes that is less than `size`. */
 struct sparse_file sparse_file_new(const char *name, uint64_t size, size_t head_size);
+/* In this process alone, which can then no longer write to either. It may be zeroed or closed. */
+void sparse_file_close(struct sparse_file *file);
 
 /* Makes the head writable until the end of the scope. For one thread at a time, and not nested. */
 #define UNLOCK_HEAD(file)                                                                        \

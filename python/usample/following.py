@@ -14,6 +14,7 @@ from usample.growing import GrowingRecording
 from usample.jobs import job_limit, start_without_signals
 from usample.recording import Process
 from usample.slices import VERY_START, Slice
+from usample.spares import Spares, purpose_of
 from usample.walk import OnProgress
 
 OPEN_END = (1 << 63) - 1  # As in native/analyses/analysis.h.
@@ -81,6 +82,7 @@ class Follower:
         self._reached: dict[int, int] = {}
         self._threads: set[threading.Thread] = set()
         self._parents: dict[int, _native.Replay] = {}  # The one that was used last comes last.
+        self._spares = Spares(recording, self._jobs)
         self._failure: BaseException | None = None
         self._has_ended = threading.Event()
         recording.around_waits = self._idling
@@ -94,6 +96,7 @@ class Follower:
         self.stop()
         with self._changed:  # A thread may be stuck writing to a full pipe.
             self._changed.wait_for(lambda: not self._threads, _SECONDS_TO_STOP)
+        self._spares.close()
 
     def stop(self) -> None:
         """Without waiting for its threads."""
@@ -124,6 +127,7 @@ class Follower:
                     done = sum(self._reached.values())
                     progress(min(1.0, done / max(1, self._recording.total_blocks)))
             self.check()
+        self._spares.close()
 
     # Threads
 
@@ -287,10 +291,16 @@ class Follower:
             self._check_worth(id, _WORK_TO_START_AGAIN)
 
         part, failure = self._slice(id), None
+        purpose = None if replay else purpose_of(self._recording.latest(id), part)
         try:
-            replay = replay or self._root(id)
+            if not replay:
+                replay = self._spares.begin(id, purpose, self._poll)
+                part.attach(replay, self._listener.answer, to_ancestor=True)
             part.attach(replay, self._listener.answer, to_ancestor=False)
             replay.analyse(part.as_range(), partial(self._listener.on_data, id), on_time)
+            if purpose:
+                self._spares.keep(replay, purpose)
+                replay = None
         except Exception as error:
             failure = error.with_traceback(None)
         finally:

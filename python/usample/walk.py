@@ -9,12 +9,12 @@ runs at most three times.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from functools import lru_cache, partial
 from itertools import groupby
 from threading import Lock
-from typing import Callable, Container, Mapping, NamedTuple, Sequence
+from typing import Callable, Container, Hashable, Mapping, NamedTuple, Sequence
 
 from usample import _native
 from usample.errors import Divergence
@@ -23,6 +23,7 @@ from usample.ordering import Ordering, Receiver
 from usample.recording import Process, Recording
 from usample.selection import Span
 from usample.slices import VERY_START, Answer, HistoryNeeded, OnTime, ReplaySource, Slice
+from usample.spares import Spares, purpose_of
 from usample.takeovers import Takeovers
 from usample.window import Window
 
@@ -122,6 +123,9 @@ class _Walk:
         }
         is_cut = len({part.process for part in slices}) < len(slices)
         self._window = Window(jobs) if is_cut and jobs > 1 and not self._workers else None
+        self._spares = Spares(recording, jobs)
+        self._purposes = self._shared_purposes()
+        self._wanted = Counter(self._purposes.values())  # By replays that have yet to begin.
         self._parents: list[_Parent] = []
         self._copies: dict[Slice, _native.Replay] = {}  # For slices that wait for a job.
         self.divergences: dict[int, str] = {}  # Of the replays that lead to children.
@@ -150,9 +154,23 @@ class _Walk:
         else:
             self._from_start[process] = chain
 
+    def _shared_purposes(self) -> dict[Slice | int, Hashable]:
+        """Those of the replays that can stand in for others: by slice, or else by parent."""
+        purposes: dict[Slice | int, Hashable] = {}
+        for process in self._recording.processes:
+            chain = self._from_start.get(process.id, [])
+            if process.forked or (self._heir and process.id in self._forks):
+                continue
+            if process.id in self._forks:
+                purposes[process.id] = purpose_of(process, None)
+            if len(chain) == 1 and chain[0].attach_at == VERY_START:
+                purposes[chain[0]] = purpose_of(process, chain[0])
+        counts = Counter(purposes.values())
+        return {user: purpose for user, purpose in purposes.items() if counts[purpose] > 1}
+
     def run(self) -> None:
         try:
-            with closing(self._ordering), self._jobs:
+            with closing(self._spares), closing(self._ordering), self._jobs:
                 for process in self._recording.processes:
                     if not process.forked:
                         self._walk_from(process)
@@ -190,19 +208,34 @@ class _Walk:
 
         return on_time
 
+    # Spares
+
+    def _take_spare(self, user: Slice | int, process: int, on_time: OnTime) -> _native.Replay:
+        with self._counting:
+            self._wanted[self._purposes[user]] -= 1
+        return self._spares.begin(process, self._purposes[user], on_time)
+
+    def _is_wanted(self, user: Slice | int) -> bool:
+        return user in self._purposes and self._wanted[self._purposes[user]] > 0
+
     # Parents
 
     def _begin(self, process: int, on_time: OnTime, time: int) -> _native.Replay:
         return _native.Replay(self._recording.log, process, on_time, time)
 
+    def _begin_parent(self, root: Process) -> _native.Replay:
+        if root.id in self._purposes:
+            return self._take_spare(root.id, root.id, self._poll)
+        replay = self._begin(root.id, self._poll, root.first_block)
+        if self._heir:
+            self._heir.attach(replay, self._answer, to_ancestor=True)
+        return replay
+
     def _walk_from(self, root: Process) -> None:
         if root.id in self._forks:
             self._jobs.wait_for_room()
             try:
-                replay = self._begin(root.id, self._poll, root.first_block)
-                if self._heir:
-                    self._heir.attach(replay, self._answer, to_ancestor=True)
-                self._arrive(root, replay)
+                self._arrive(root, self._begin_parent(root))
             except Divergence as divergence:
                 self.divergences.setdefault(root.id, str(divergence))
         elif root.id in self._from_start:
@@ -213,13 +246,14 @@ class _Walk:
 
     def _arrive(self, process: Process, replay: _native.Replay) -> None:
         """Takes over a replay that is at the start of the process."""
+        chain = self._from_start.get(process.id)
+        own: _native.Replay | None = replay
         if process.id in self._forks:
             meter = self._fork_meters[process.id]
             self._parents.append(_Parent(process, replay, self._forks[process.id], meter))
-            if process.id not in self._from_start:
-                return
-            replay = replay.fork()
-        self._jobs.start(partial(self._run_chain, self._from_start[process.id], replay))
+            own = replay.fork() if chain and chain[0] not in self._purposes else None
+        if chain:
+            self._jobs.start(partial(self._run_chain, chain, own))
 
     def _skip_ahead(self, parent: _Parent, time: int) -> _Parent:
         """A new replay pays if it saves all the way from one state to the next."""
@@ -237,7 +271,8 @@ class _Walk:
             parent = self._parents[-1] = self._skip_ahead(parent, child.parent_time)
             parent.replay.run_to(child.parent_time, parent.on_time)
             parent.on_time(child.parent_time)
-            replay = parent.replay.fork() if parent.children else parent.replay
+            is_needed = parent.children or self._is_wanted(parent.process.id)
+            replay = parent.replay.fork() if is_needed else parent.replay
             replay.enter_child(child.id, self._poll)
         except Divergence as divergence:
             self.divergences.setdefault(parent.process.id, str(divergence))
@@ -245,6 +280,8 @@ class _Walk:
             return
         if not parent.children:
             self._parents.pop()
+            if is_needed:
+                self._spares.keep(parent.replay, self._purposes[parent.process.id])
         self._arrive(child, replay)
 
     # Slices
@@ -260,7 +297,10 @@ class _Walk:
             time = VERY_START if part.inherits else process.parent_time
             process = self._recording.process(process.parent)
         try:
-            replay = source(process.id, poll, time or process.first_block)
+            if part in self._purposes:
+                replay = self._take_spare(part, process.id, poll)
+            else:
+                replay = source(process.id, poll, time or process.first_block)
             replays.callback(replay.close)
             part.attach(replay, self._answer, to_ancestor=True)
             for child in reversed(children):
@@ -361,6 +401,9 @@ class _Walk:
                     whole, replay, received = part._replace(attach_at=VERY_START), None, 0
                     replay = self._reach(source, whole, replays, poll)
                     analyse(replay, whole)
+                if self._is_wanted(part):
+                    replays.pop_all()
+                    self._spares.keep(replay, self._purposes[part])
             except _TakenOver:
                 pass
             except Divergence as divergence:

@@ -34,7 +34,7 @@ static int confined_errno(long number, long first, long second, long third)
         bool is_ready = dup2(scratch, SERVER_LOG) >= 0 && dup2(scratch, SPARE_FD) >= 0 &&
                         dup2(scratch, SHARED_FD) >= 0;
         int status = UINT8_MAX;
-        if (is_ready && !confinement_enter((struct shared_files){{-1, SHARED_FD}}))
+        if (is_ready && !confinement_enter(SHARED_FD))
             status = syscall(number, first, second, third, 0, 0, 0) < 0 ? errno : 0;
         /* The sanitizers' own _exit makes calls. */
         syscall(SYS_exit_group, status);

@@ -201,17 +201,16 @@ static struct log *recording_of_blob(bool is_elf)
     return log;
 }
 
-static void later_users_map_one_copy_of_a_file_and_cannot_change_it(void **state)
+static void users_map_one_copy_of_a_file_and_cannot_change_it(void **state)
 {
     (void)state;
     struct log *usual = TAKE(recording, recording_of_blob(true));
     AUTO_CLOSE int shared = log_share_pieces(recording);
     for (int user = 0; user < 3; user++) {
-        log_become_user(recording);
         apply(EFFECT_OF(MAP, map, AT(0), PAGES(3), READ_WRITE, MAPPING_ELF, .blob = 1));
         struct stat status;
         assert_int_equal(fstat(shared, &status), 0);
-        assert_int_equal(status.st_blocks > 0, user > 0);
+        assert_true(status.st_blocks > 0);
         assert_int_equal(*byte_at(AT(0)), 'b');
         assert_int_equal(*byte_at(AT(1) + PAGE_BYTES / 2 - 1), 'b');
         assert_int_equal(*byte_at(AT(1) + PAGE_BYTES / 2) | *byte_at(AT(2)), 0);
@@ -231,11 +230,32 @@ static void a_stray_store_cannot_reach_the_catalogue_of_shared_pieces(void **sta
     assert_true(shared >= 0 && zeros >= 0);
     for (int user = 0; user < 3; user++) {
         char byte;
-        log_become_user(log);
         assert_null(log_read_blob(log, 1, 0, &byte, 1));
         assert_int_equal(read(zeros, log->unpacked.head, 1), -1);
         assert_int_equal(errno, EFAULT);
     }
+    log_close(log);
+}
+
+static void the_shared_pieces_are_closed_when_a_process_is_set_apart(void **state)
+{
+    (void)state;
+    AUTO_CLOSE int fd = memfd_create("recording", 0);
+    struct log_writer *writer = log_writer_start(dup(fd), 0);
+    log_writer_note_peers(writer);
+    log_writer_flush(writer);
+    struct log *log;
+    assert_null(log_open_descriptor(dup(fd), "recording", &log));
+    assert_true(log_contents(log)->has_only_peers);
+    int shared = log_share_pieces(log);
+    assert_true(shared >= 0);
+
+    log_writer_note_apart(writer);
+    assert_int_equal(log_writer_finish(writer, true), 0);
+    assert_null(log_extend(log));
+    assert_false(log_contents(log)->has_only_peers);
+    assert_int_equal(fcntl(shared, F_GETFD), -1);
+    assert_null(log->unpacked.head);
     log_close(log);
 }
 
@@ -260,9 +280,9 @@ int main(void)
         cmocka_unit_test_teardown(fills_only_absent_pages_and_only_from_their_piece, unmap_all),
         cmocka_unit_test_teardown(leaves_the_replays_own_memory_alone, unmap_all),
         cmocka_unit_test_teardown(maps_a_blob_afresh_over_pages_that_were_written, unmap_all),
-        cmocka_unit_test_teardown(later_users_map_one_copy_of_a_file_and_cannot_change_it,
-                                  unmap_all),
+        cmocka_unit_test_teardown(users_map_one_copy_of_a_file_and_cannot_change_it, unmap_all),
         cmocka_unit_test(a_stray_store_cannot_reach_the_catalogue_of_shared_pieces),
+        cmocka_unit_test(the_shared_pieces_are_closed_when_a_process_is_set_apart),
         cmocka_unit_test_teardown(a_forked_replay_shares_nothing_with_the_original, unmap_all),
     };
     return cmocka_run_group_tests(tests, open_recording, close_recording);

@@ -149,6 +149,7 @@ static struct error *attach(const void *given)
     guesses_begin(options);
     watched_calls_begin(options->wanted_call);
     plans_begin(costs.simulation);
+    costs.known_pieces = plans_count();
     if (options->follows_python)
         python_calls_begin(options->watches_calls);
     enum stream_detail detail = options->work ? STREAM_REPEATS : STREAM_PIECES;
@@ -199,7 +200,7 @@ static void finish(void)
     ARRAY_FOR_EACH(stack, &call_stacks.all)
         guesses_hand_over(*stack, false);
     plans_settle();
-    ledger_send();
+    ledger_send(costs.options.is_sliced);
     tree_send();
     if (costs.options.caches)
         send_caches();
@@ -212,16 +213,28 @@ static void finish(void)
              {transfers_times_lost(), tree_largest_dropped(), python_calls_missed()});
 }
 
+/* Plans, scopes and shortcuts last. They must refer to nothing else, and no piece may be left to be
+ * planned while its code is away. */
+static bool prepare_renewal(void)
+{
+    if (costs.simulation || costs.options.wants_details || costs.options.is_sliced ||
+        costs.options.guesses_stacks || python_calls_are_followed() || generated_scopes_exist() ||
+        plans_count() != stream_piece_count())
+        return false;
+    ledger_clear();
+    return true;
+}
+
 static void on_module_loaded(struct loaded_module *module)
 {
-    scopes_forget(module);
+    scopes_add_module(module);
     goroutines_follow(module);
     python_calls_look_in(module);
 }
 
 static void on_module_unloaded(struct loaded_module *module)
 {
-    scopes_forget(module);
+    scopes_remove_module(module);
     python_sites_forget(module->start, module->end);
 }
 
@@ -233,4 +246,5 @@ const struct analysis costs_analysis = {
     .before_event = shadow_threads_before_event,
     .after_event = after_event,
     .finish = finish,
+    .prepare_renewal = prepare_renewal,
 };

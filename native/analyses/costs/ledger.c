@@ -4,10 +4,11 @@
 #include <xxhash.h>
 
 #include "analyses/analysis.h"
+#include "support/lasting.h"
 
-static struct edge end_of_list;
+static LASTING struct edge end_of_list;
 
-struct ledger ledger = {.touched = &end_of_list};
+LASTING struct ledger ledger = {.touched = &end_of_list};
 
 struct account *ledger_account(uint32_t row)
 {
@@ -57,18 +58,26 @@ void ledger_add_gains(struct edge *edge, uint64_t *gains)
             edge->outermost[event] - TAKE(earlier[1 + event], edge->outermost[event]);
 }
 
-void ledger_send(void)
+static bool is_zero(const uint64_t *events, size_t count)
 {
     static const uint64_t nothing[EVENT_COUNT];
+    return memcmp(events, nothing, count * sizeof(*events)) == 0;
+}
+
+void ledger_send(bool numbers_edges)
+{
     ARRAY_FOR_EACH(edge, &ledger.all_edges)
         (*edge)->callee->own[EVENT_INSTRUCTIONS] += (*edge)->own;
     MAP_FOR_EACH(entry, &ledger.accounts) {
         const struct account *account = (const struct account *)entry->value;
-        if (memcmp(account->own, nothing, sizeof(nothing)) != 0)
+        if (!is_zero(account->own, EVENT_COUNT))
             SEND_ROW(row_costs, {account->row, {account->own, EVENT_COUNT}});
     }
     ARRAY_FOR_EACH(each, &ledger.all_edges) {
         const struct edge *edge = *each;
+        if (!numbers_edges && !edge->calls && !edge->nested &&
+            is_zero(edge->outermost, ledger.width))
+            continue;
         if (edge->is_guessed) {
             SEND_ROW(edge_costs, {0});
             continue;
@@ -80,5 +89,19 @@ void ledger_send(void)
                               .calls = edge->calls,
                               .inclusive = edge->outermost[0] + edge->nested,
                               .outermost = {edge->outermost, ledger.width}});
+    }
+}
+
+void ledger_clear(void)
+{
+    while (ledger_take_touched())
+        continue;
+    memset(ledger.clock, 0, sizeof(ledger.clock));
+    MAP_FOR_EACH(entry, &ledger.accounts)
+        memset(((struct account *)entry->value)->own, 0, sizeof(ledger.clock));
+    ARRAY_FOR_EACH(each, &ledger.all_edges) {
+        struct edge *edge = *each;
+        edge->calls = edge->own = edge->nested = 0;
+        memset(edge->outermost, 0, (2 * ledger.width + 1) * sizeof(edge->outermost[0]));
     }
 }

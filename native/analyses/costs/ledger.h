@@ -58,8 +58,10 @@ struct edge *ledger_edge(struct account *caller, struct account *callee, struct 
 struct edge *ledger_take_touched(void);
 /* Adds what a closed edge has gained since the last time: nested, and then outermost. */
 void ledger_add_gains(struct edge *edge, uint64_t *gains);
-/* No edge may be open. */
-void ledger_send(void);
+/* No edge may be open. Those that have nothing are left out, unless other rows refer to them. */
+void ledger_send(bool numbers_edges);
+/* After that, for another process. The accounts and edges last, with nothing in them. */
+void ledger_clear(void);
 
 static inline void ledger_touch(struct edge *edge)
 {

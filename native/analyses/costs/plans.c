@@ -3,10 +3,11 @@
 #include "analyses/costs/details.h"
 #include "analyses/costs/generated_scopes.h"
 #include "analyses/costs/shortcuts.h"
+#include "support/lasting.h"
 
 #define NEVER_STALE UINT32_MAX
 
-static struct {
+static LASTING struct {
     const struct simulation *simulation;
     ARRAY(struct plan) all;
     ARRAY(struct piece_summary) summaries;
@@ -22,7 +23,13 @@ static struct {
 void plans_begin(const struct simulation *simulation)
 {
     plans.simulation = simulation;
-    shortcuts_forget();
+    if (!plans.all.count)
+        shortcuts_forget();
+}
+
+size_t plans_count(void)
+{
+    return plans.all.count;
 }
 
 static void add_events(const struct piece *piece, size_t instruction, uint64_t events[EVENT_COUNT])

@@ -58,6 +58,8 @@ struct plans {
 
 /* The simulation may be NULL. */
 void plans_begin(const struct simulation *simulation);
+/* How many pieces have one. They last, as pieces do. */
+size_t plans_count(void);
 /* They include the batch's, and last until the next call. A piece of generated code gets a new plan
  * if another function has come with the same bytes at its address. */
 struct plans plans_for(const struct stream_batch *batch);

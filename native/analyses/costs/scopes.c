@@ -4,50 +4,72 @@
 
 #include "analyses/analysis.h"
 #include "analyses/costs/generated_scopes.h"
+#include "support/lasting.h"
+
+#define HOLDS(ranges, index, address)                                          \
+    ((index) < (ranges)->count && (address) >= (ranges)->items[index].start && \
+     (address) < (ranges)->items[index].end)
 
 struct extent {
     uint64_t start, end;
     struct spot first;
 };
 
-static struct {
+struct known_module {
+    struct loaded_module module;
+    bool has_asked;               /* For all that the controller knows. */
     ARRAY(struct extent) extents; /* By address. */
     /* Those of one address, of which there may be too many to keep sorted. */
     ARRAY(struct extent) points;
     struct map point_numbers;
-    struct map scopes;        /* By the controller's number. */
-    struct map asked_modules; /* By their start. */
+};
+
+struct code_range {
+    uint64_t start, end;
+    struct known_module *known;
+};
+
+static LASTING struct {
+    ARRAY(struct known_module *) modules;
+    struct map scopes; /* By the controller's number. */
     ARRAY(uint64_t) wanted, places;
 } known;
 
-static bool holds(size_t index, uint64_t address)
+static ARRAY(struct code_range) loaded; /* By address. */
+
+static struct known_module *module_at(uint64_t address)
 {
-    return index < known.extents.count && address >= known.extents.items[index].start &&
-           address < known.extents.items[index].end;
+    static _Thread_local size_t latest;
+    if (!HOLDS(&loaded, latest, address))
+        latest = ARRAY_COUNT_UNTIL(&loaded, start, address) - 1;
+    return HOLDS(&loaded, latest, address) ? loaded.items[latest].known : NULL;
 }
 
 static const struct extent *find_extent(uint64_t address)
 {
     static _Thread_local size_t latest;
-    if (!holds(latest, address))
-        latest = ARRAY_COUNT_UNTIL(&known.extents, start, address) - 1;
-    if (holds(latest, address))
-        return &known.extents.items[latest];
-    uint64_t number = map_get(&known.point_numbers, address);
-    return number ? &known.points.items[number - 1] : NULL;
+    const struct known_module *in = module_at(address);
+    if (!in)
+        return NULL;
+    if (!HOLDS(&in->extents, latest, address))
+        latest = ARRAY_COUNT_UNTIL(&in->extents, start, address) - 1;
+    if (HOLDS(&in->extents, latest, address))
+        return &in->extents.items[latest];
+    uint64_t number = map_get(&in->point_numbers, address);
+    return number ? &in->points.items[number - 1] : NULL;
 }
 
-static void add_extent(const struct extent *extent)
+static void add_extent(struct known_module *in, const struct extent *extent)
 {
     if (extent->end - extent->start == 1) {
-        ARRAY_PUSH(&known.points, *extent);
-        map_put(&known.point_numbers, extent->start, known.points.count);
+        ARRAY_PUSH(&in->points, *extent);
+        map_put(&in->point_numbers, extent->start, in->points.count);
         return;
     }
-    size_t index = ARRAY_COUNT_UNTIL(&known.extents, start, extent->start);
-    ARRAY_RESERVE(&known.extents, known.extents.count + 1);
-    struct extent *slot = &known.extents.items[index];
-    memmove(slot + 1, slot, (known.extents.count++ - index) * sizeof(*slot));
+    size_t index = ARRAY_COUNT_UNTIL(&in->extents, start, extent->start);
+    ARRAY_RESERVE(&in->extents, in->extents.count + 1);
+    struct extent *slot = &in->extents.items[index];
+    memmove(slot + 1, slot, (in->extents.count++ - index) * sizeof(*slot));
     *slot = *extent;
 }
 
@@ -69,37 +91,38 @@ static struct scope *intern_scope(const struct scope_answer *answer)
     return scope;
 }
 
-static void add_answer(const struct scope_answer *answer, uint64_t start)
+static void add_answer(struct known_module *in, const struct scope_answer *answer, uint64_t start)
 {
-    add_extent(&(struct extent){
-        .start = start,
-        .end = start + answer->size,
-        .first = {intern_scope(answer),
-                  {answer->module, answer->place},
-                  .is_entry = answer->starts_function},
-    });
+    add_extent(in, &(struct extent){
+                       .start = start,
+                       .end = start + answer->size,
+                       .first = {intern_scope(answer),
+                                 {answer->module, answer->place},
+                                 .is_entry = answer->starts_function},
+                   });
 }
 
 /* `shift` leads from the places in the question to their addresses. */
-static void ask(const struct loaded_module *module, uint64_t shift)
+static void ask(struct known_module *in, uint64_t shift)
 {
+    const struct loaded_module *module = &in->module;
     ASK(scope_question,
         {module_file_of(&module->identity), {known.places.items, known.places.count}});
     for (const struct scope_answer *answer; (answer = NEXT_ANSWER(scope_answer));)
-        add_answer(answer, answer->place + shift);
+        add_answer(in, answer, answer->place + shift);
 }
 
 /* The runs of a program use much the same functions, so one question saves hundreds. */
-static void ask_what_is_known(const struct loaded_module *module)
+static void ask_what_is_known(struct known_module *in)
 {
-    if (map_get(&known.asked_modules, module->start))
+    const struct loaded_module *module = &in->module;
+    if (TAKE(in->has_asked, true))
         return;
-    map_put(&known.asked_modules, module->start, true);
     ASK(known_scopes_question, {module_file_of(&module->identity)});
     for (const struct scope_answer *answer; (answer = NEXT_ANSWER(scope_answer));) {
         uint64_t start = loaded_module_address(module, answer->place);
         if (start >= module->start && start + answer->size <= module->end && !find_extent(start))
-            add_answer(answer, start);
+            add_answer(in, answer, start);
     }
 }
 
@@ -113,11 +136,10 @@ struct scope *scopes_of_label(const char *label, uint64_t place, uint64_t *modul
 }
 
 /* NULL for generated code. */
-static const struct loaded_module *locate(uint64_t address, uint64_t *place)
+static struct known_module *locate(uint64_t address, uint64_t *place)
 {
-    const struct loaded_module *module = loaded_module_at(address);
-    return module && elf_file_offset_of(module->file, address - module->bias, place) ? module
-                                                                                     : NULL;
+    struct known_module *in = module_at(address);
+    return in && elf_file_offset_of(in->module.file, address - in->module.bias, place) ? in : NULL;
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -142,7 +164,7 @@ void scopes_learn(void)
     qsort(known.wanted.items, count, sizeof(*wanted), compare_addresses);
     for (size_t index = 0; index < count;) {
         uint64_t place = 0;
-        const struct loaded_module *module = locate(wanted[index], &place);
+        struct known_module *module = locate(wanted[index], &place);
         uint64_t shift = wanted[index] - place;
         ask_what_is_known(module);
         known.places.count = 0;
@@ -190,15 +212,38 @@ struct code_region scopes_region_at(uint64_t address)
                   : generated_scopes_region_at(address);
 }
 
-void scopes_forget(struct loaded_module *module)
+static bool is_same_module(const struct loaded_module *a, const struct loaded_module *b)
 {
-    map_remove(&known.asked_modules, module->start);
+    return a->start == b->start && a->end == b->end && a->bias == b->bias &&
+           a->identity.blob == b->identity.blob && a->identity.path == b->identity.path &&
+           a->identity.is_program == b->identity.is_program;
+}
+
+static struct known_module *known_module_for(const struct loaded_module *module)
+{
+    ARRAY_FOR_EACH(each, &known.modules)
+        if (is_same_module(&(*each)->module, module))
+            return *each;
+    struct known_module *added = allocate(sizeof(*added));
+    added->module = *module;
+    ARRAY_PUSH(&known.modules, added);
+    return added;
+}
+
+void scopes_add_module(struct loaded_module *module)
+{
+    size_t index = ARRAY_COUNT_UNTIL(&loaded, start, module->start);
+    ARRAY_RESERVE(&loaded, loaded.count + 1);
+    struct code_range *slot = &loaded.items[index];
+    memmove(slot + 1, slot, (loaded.count++ - index) * sizeof(*slot));
+    *slot = (struct code_range){module->start, module->end, known_module_for(module)};
+}
+
+void scopes_remove_module(struct loaded_module *module)
+{
     size_t kept = 0;
-    ARRAY_FOR_EACH(extent, &known.extents)
-        if (extent->end <= module->start || extent->start >= module->end)
-            known.extents.items[kept++] = *extent;
-    known.extents.count = kept;
-    ARRAY_FOR_EACH(point, &known.points)
-        if (point->start >= module->start && point->start < module->end)
-            map_remove(&known.point_numbers, point->start);
+    ARRAY_FOR_EACH(each, &loaded)
+        if (!is_same_module(&each->known->module, module))
+            loaded.items[kept++] = *each;
+    loaded.count = kept;
 }

@@ -40,5 +40,6 @@ void scopes_learn(void);
 /* Asks for that of a function that is in no ELF file, and for the number of its module unless that
  * is NULL. */
 struct scope *scopes_of_label(const char *label, uint64_t place, uint64_t *module);
-/* For a module that comes or goes. */
-void scopes_forget(struct loaded_module *module);
+/* What is known of a module lasts, for when the same file is at the same address again. */
+void scopes_add_module(struct loaded_module *module);
+void scopes_remove_module(struct loaded_module *module);

@@ -1,12 +1,14 @@
 #include "analyses/costs/shortcuts.h"
 
+#include "support/lasting.h"
+
 #define FEWEST (1 << 10)
 #define MOST (1 << 18)
 /* The table doubles when this share of it has been stored, into free places or over others. */
 #define ROOM_PER_STORE 4
 
-struct shortcuts shortcuts;
-static size_t stores;
+LASTING struct shortcuts shortcuts;
+static LASTING size_t stores;
 
 static size_t capacity_of(struct shortcuts some)
 {

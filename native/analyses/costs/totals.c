@@ -128,4 +128,5 @@ const struct analysis totals_analysis = {
     .reads_tallies = true,
     .on_range_end = on_range_end,
     .finish = finish,
+    .prepare_renewal = analysis_keeps_nothing,
 };

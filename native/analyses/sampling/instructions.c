@@ -188,4 +188,5 @@ const struct analysis instruction_points_analysis = {
     .on_batch = count_batch,
     .reads_tallies = true,
     .finish = send_plan,
+    .prepare_renewal = analysis_keeps_nothing,
 };

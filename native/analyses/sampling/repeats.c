@@ -72,4 +72,5 @@ static void start(void)
 const struct analysis repeat_points_analysis = {
     .on_module_loaded = probe_module,
     .on_range_start = start,
+    .prepare_renewal = analysis_keeps_nothing,
 };

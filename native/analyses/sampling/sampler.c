@@ -96,4 +96,8 @@ static void start(void)
     sampler.times = schedule_count_before(schedule, analysis_range()->end + 1);
 }
 
-const struct analysis sampling_analysis = {.attach = attach, .on_range_start = start};
+const struct analysis sampling_analysis = {
+    .attach = attach,
+    .on_range_start = start,
+    .prepare_renewal = analysis_keeps_nothing,
+};

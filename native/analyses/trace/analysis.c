@@ -281,4 +281,5 @@ const struct analysis trace_analysis = {
     .can_be_cut = can_be_cut,
     .on_waiting = on_waiting,
     .finish = finish,
+    .prepare_renewal = analysis_keeps_nothing,
 };

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "support/lasting.h"
 #include "support/map.h"
 #include "support/memory.h"
 
@@ -25,7 +26,6 @@ static struct table {
     struct node *root;
     const struct mapping *latest_found; /* Most searches are for the same as the last. */
     struct map objects;                 /* To the first node of each. */
-    void *names;
     uint64_t random, generation, code_generation;
     struct code_changes *code_changes;
 } space = {.itself = &space};
@@ -238,11 +238,12 @@ static int compare_names(const void *first, const void *second)
 /* Equal names get one address. */
 static const char *lasting_name(const char *name)
 {
+    static LASTING void *names;
     if (!name || !*name)
         return "";
-    const char **found = tfind(name, &space.names, compare_names);
+    const char **found = tfind(name, &names, compare_names);
     if (!found)
-        found = tsearch(format_text("%s", name), &space.names, compare_names);
+        found = tsearch(format_text("%s", name), &names, compare_names);
     ASSERT(found);
     return *found;
 }

@@ -11,6 +11,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/pages.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
 /* A question starts small, as the first page is often the answer. */
@@ -22,7 +23,7 @@
 #define ENTRY_SWAPPED (1UL << 62)
 #define ENTRY_OF_FILE (1UL << 61)
 
-static int kept_map = -1;
+static LASTING int kept_map = -1;
 
 static int open_map(void)
 {

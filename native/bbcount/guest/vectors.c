@@ -3,6 +3,7 @@
 #include <cpuid.h>
 #include <string.h>
 
+#include "support/lasting.h"
 #include "support/memory.h"
 
 #define X87_CONTROL_DEFAULT 0x37f
@@ -29,7 +30,7 @@ struct host_layout {
 /* Asked once, as cpuid takes microseconds in a virtual machine. */
 static const struct host_layout *host_layout(void)
 {
-    static struct host_layout host;
+    static LASTING struct host_layout host;
     if (host.components)
         return &host;
     uint32_t eax, ebx, ecx, edx;

@@ -40,13 +40,12 @@ static int64_t join_namespace(const struct syscall *call)
     return result;
 }
 
-/* A child that shares its parent's memory is noticed when it executes a program. */
 static int64_t change_user(const struct syscall *call)
 {
     uid_t before = geteuid();
     int64_t result = call_by_table(call);
-    if (geteuid() != before && threads_in_own_group())
-        feed_change_user(journal_feed());
+    if (geteuid() != before)
+        feed_set_apart(journal_feed());
     return result;
 }
 

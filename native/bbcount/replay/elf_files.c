@@ -1,6 +1,7 @@
 #include "bbcount/replay/elf_files.h"
 
 #include "bbcount/replay/replay.h"
+#include "support/lasting.h"
 
 struct contents {
     bool has_read_file, has_read_symbols, has_read_go_table;
@@ -11,7 +12,7 @@ struct contents {
 
 static struct contents *contents_of(uint32_t blob)
 {
-    static struct map by_blob;
+    static LASTING struct map by_blob;
     struct contents *contents = map_object(&by_blob, blob, sizeof(*contents));
     if (!TAKE(contents->has_read_file, true))
         contents->file = elf_file_from_blob(replay_log(), blob);

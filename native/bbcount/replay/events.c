@@ -397,10 +397,15 @@ struct error *events_apply_effects(void)
     return NULL;
 }
 
-static void reset(struct log *log, uint32_t process)
+void events_end(void)
 {
     error_free(log_cursor_close(&events.cursor));
     error_free(log_cursor_close(&events.ahead));
+}
+
+static void reset(struct log *log, uint32_t process)
+{
+    events_end();
     events.cursor = events.ahead = (struct log_cursor){.log = log, .process = process};
     events.awaits_position = false;
     events.number = events.hash = events.compared_hash = events.hashed_before = 0;

@@ -5,8 +5,11 @@
 
 /* Begins a stream, and applies its START event. A forked child's goes on from the present state. */
 struct error *events_begin(struct log *log, uint32_t process);
+/* Frees what reading it took. */
+void events_end(void);
 
-/* In place of that: applies the records of a saved state. The effects that are due there remain. */
+/* In place of events_begin: applies the records of a saved state. The effects that are due there
+ * remain. */
 struct error *events_restore(struct log *log, uint32_t process, const void *records, size_t size);
 /* Give the first and the last record of one. */
 void events_save_start(record_sink *sink);

@@ -10,9 +10,9 @@
 #include "bbcount/guest/pages.h"
 #include "bbcount/replay/aliases.h"
 #include "bbcount/replay/copied_code.h"
+#include "bbcount/replay/kept_code.h"
 #include "bbcount/replay/lazy_pages.h"
 #include "bbcount/replay/stack_room.h"
-#include "bbcount/translate/groups.h"
 #include "bbcount/translate/hooks.h"
 #include "replaylog/unpacked.h"
 #include "support/memory.h"
@@ -106,7 +106,10 @@ static struct error *map_afresh(struct log *log, const struct mapping *mapping)
                          ?: pages_map(&real, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
         TRY(failure(result, mapping->start, length));
     }
-    space_add(mapping);
+    /* It is not code until it is filled, or that would count as a change: see kept_code.h. */
+    struct mapping unfilled = *mapping;
+    unfilled.protection = size > 0 ? real.protection : mapping->protection;
+    space_add(&unfilled);
     if (is_lazy) {
         lazy_pages_prepare(mapping);
     } else if (size == 0) {
@@ -300,8 +303,7 @@ struct error *mappings_apply(struct log *log, const struct record *effect)
     copied_code_expect(effect);
     TRY(apply(log, effect));
     lazy_pages_follow(effect);
+    kept_code_follow(effect);
     copied_code_recognise(log, effect);
-    if (effect->kind == RECORD_MAP)
-        groups_wake(effect->map.address, effect->map.address + effect->map.length);
     return NULL;
 }

@@ -1,21 +1,26 @@
 #include "bbcount/replay/replay.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+#include "bbcount/guest/memory.h"
+#include "bbcount/guest/space.h"
 #include "bbcount/replay/contexts.h"
 #include "bbcount/replay/due.h"
 #include "bbcount/replay/events.h"
 #include "bbcount/replay/fault_signals.h"
+#include "bbcount/replay/kept_code.h"
 #include "bbcount/replay/mappings.h"
 #include "bbcount/replay/restoring.h"
-#include "bbcount/replay/reuse.h"
+#include "bbcount/translate/cache.h"
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/hooks.h"
 #include "bbcount/translate/run.h"
 #include "bbcount/translate/translation.h"
 #include "replaylog/growth.h"
+#include "support/map.h"
 #include "support/memory.h"
 
 /* Between two questions to should_stop. An event or a breakpoint counts as this many blocks. */
@@ -39,9 +44,33 @@ static struct {
 struct error *replay_prepare(void)
 {
     fault_signals_catch();
-    contexts_prepare();
     debug_configure(environ);
-    return run_prepare();
+    TRY(run_prepare());
+    replay_prepare_process();
+    return NULL;
+}
+
+void replay_prepare_process(void)
+{
+    contexts_prepare();
+    kept_code_prepare();
+}
+
+void replay_end_process(void)
+{
+    MAP_FOR_EACH(breakpoint, translation_breakpoints())
+        cache_remove_at_breakpoint(breakpoint->key);
+    kept_code_end_process();
+    FOR_EACH_MAPPING(mapping, 0, UINT64_MAX) {
+        int result = munmap(guest_pointer(mapping->start), mapping->end - mapping->start);
+        ASSERT(result == 0);
+    }
+    events_end();
+}
+
+bool replay_has_failed(void)
+{
+    return replay.failed || checks_passed().is_last;
 }
 
 void replay_observe(const struct replay_observer *observer)
@@ -212,8 +241,9 @@ static struct error *run_towards(uint64_t time, bool one_instruction, struct run
         time = MIN(time, event->time);
     else if (event)
         time = MIN(time, event->time + BLOCKS_PAST_OWN_STOP);
+    if (event && event->kind == RECORD_FAULT)
+        kept_code_stop_awaiting();
     instrument_prepare();
-    reuse_take();
     time = MIN(time, events_awaited_position().time);
     if (one_instruction || time <= guest_time())
         *result = run_one_instruction();
@@ -354,7 +384,6 @@ static struct error *finish(enum replay_stop *stop)
     /* If the process was killed, its last events are as well checked as they ever will be. */
     TRY(checks_allow(CHECKED_TO_THE_END));
     checks_learn((struct checked){.time = CHECKED_TO_THE_END});
-    reuse_offer();
     return NULL;
 }
 

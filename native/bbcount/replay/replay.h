@@ -74,6 +74,12 @@ struct replay_observer {
 
 /* Takes the engine's window and installs the fault handlers. Comes first, before confinement. */
 struct error *replay_prepare(void);
+/* For server/renewal.h: the first releases the guest's memory and keeps what translations it can,
+ * and the second repeats the part of replay_prepare that does not last. */
+void replay_end_process(void);
+void replay_prepare_process(void);
+/* Whether it has diverged, or has been told that it would. */
+bool replay_has_failed(void);
 /* Stops at the first block of a process whose origin is not PROCESS_FORKED. */
 struct error *replay_begin(struct log *log, uint32_t process);
 /* In place of that: stops at a saved state of any process, which it reads from the descriptor. */

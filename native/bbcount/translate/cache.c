@@ -15,6 +15,7 @@
 #include "bbcount/translate/run.h"
 #include "bbcount/translate/sites.h"
 #include "bbcount/translate/watch.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
 #ifndef MADV_COLLAPSE
@@ -25,8 +26,8 @@
 #define MANY_FRAGMENTS 16384
 #define FRAGMENTS_TO_DISCARD 1024
 
+static LASTING size_t fragment_limit;
 static struct {
-    size_t fragment_limit;
     uint64_t translating_cycles;
     struct translation translation;
 } cache;
@@ -55,7 +56,7 @@ struct error *cache_create(void)
     MACHINE->miss = machine_miss;
     MACHINE->stray = machine_stray;
     MACHINE->search = machine_search;
-    cache.fragment_limit = debug_setting(DEBUG_CACHE_BLOCKS, SIZE_MAX);
+    fragment_limit = debug_setting(DEBUG_CACHE_BLOCKS, SIZE_MAX);
     start_empty();
     links_reset();
     return NULL;
@@ -131,7 +132,7 @@ static bool is_full(void)
            STORE->hot.code_end + FRAGMENT_CODE_BYTES > CODE_END ||
            STORE->cold.fragments_end == FIRST_HOT_FRAGMENT ||
            STORE->hot.fragments_end == FRAGMENT_LIMIT ||
-           STORE->exits_end + FRAGMENT_EXITS > EXIT_LIMIT || fragments > cache.fragment_limit;
+           STORE->exits_end + FRAGMENT_EXITS > EXIT_LIMIT || fragments > fragment_limit;
 }
 
 /* Its links go with all the other code, so they are not turned back. */

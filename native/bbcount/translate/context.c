@@ -8,6 +8,7 @@
 
 #include "bbcount/guest/syscall.h"
 #include "bbcount/guest/vectors.h"
+#include "support/lasting.h"
 
 /* In CPUID leaf 0xd, subleaf 1: xgetbv can say which components are not in their initial state. */
 #define CPUID_XGETBV_IN_USE (1 << 2)
@@ -18,7 +19,7 @@
 #define MOVE_EACH(numbers, instruction, area) \
     __asm__ volatile(".irp n, " numbers "\n" instruction "\n.endr" : : "r"(area) : "memory")
 
-static struct {
+static LASTING struct {
     uint32_t components;
     bool has_xsave;
     bool tracks_use;
@@ -62,7 +63,7 @@ static void set_fs_base(uint64_t base)
 /* The engine does not use GS, so it keeps the guest's value. */
 static void set_gs_base(uint64_t base)
 {
-    static bool ever_set;
+    static LASTING bool ever_set;
     uint64_t present;
     if (host.has_fsgsbase) {
         __asm__ volatile("rdgsbase %0" : "=r"(present));

@@ -10,9 +10,10 @@
 #include "bbcount/guest/memory.h"
 #include "bbcount/translate/context.h"
 #include "bbcount/translate/machine.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
-static struct {
+static LASTING struct {
     const char *listing;
     size_t settings[DEBUG_SETTING_COUNT];
 } debug;

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "bbcount/translate/emit.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
 /* Stubs are written ahead in batches: a store near code that has just run is slow. */
@@ -13,7 +14,7 @@ typedef uint32_t __attribute__((aligned(1), may_alias)) unaligned_u32;
 typedef uint64_t __attribute__((aligned(1), may_alias)) unaligned_u64;
 
 static uint64_t *const branch_table = (uint64_t *)BRANCH_TABLE;
-static bool has_crowded_chains;
+static LASTING bool has_crowded_chains;
 
 static uint8_t *code_at(uint32_t address)
 {

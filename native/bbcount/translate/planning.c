@@ -9,6 +9,7 @@
 #include "bbcount/translate/hooks.h"
 #include "bbcount/translate/links.h"
 #include "bbcount/translate/sites.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
 /* A path ends after this many fragments, as it may have strayed into cold code. */
@@ -29,13 +30,13 @@
 #define MANY_SITES 256
 #define EARLY_REVIEW_BLOCKS (1 << 22)
 
-static struct {
+static LASTING struct {
     uint32_t start;        /* Its first fragment. */
     uint32_t first_called; /* The fragment after its outermost call that has not returned. */
     int call_depth;
 } path;
 
-static struct {
+static LASTING struct {
     uint64_t blocks, cold_blocks; /* Since the last review. */
     unsigned changes; /* Each empties the cache, so each doubles the time to the next. */
     size_t sites;     /* That there were when the cache was last emptied for them. */

@@ -31,6 +31,7 @@ static void take_on(struct bpf_program program, uint32_t flags)
     confine(filters_add(running->filter, program, flags));
     feed_confine(journal_feed());
     feed_isolate(journal_feed());
+    feed_set_apart(journal_feed());
 }
 
 void confinement_inherit(char *const *filters)

@@ -170,6 +170,7 @@ void threads_note_isolation(void)
     running->is_isolated = !threads_in_own_group();
     if (!running->is_isolated)
         feed_isolate(journal_feed());
+    feed_set_apart(journal_feed());
 }
 
 int64_t clone_call(const struct clone_request *request, struct thread *child, int *pidfd)

@@ -12,6 +12,7 @@
 #include "bbcount/translate/instrument_data.h"
 #include "bbcount/translate/run.h"
 #include "bbcount/translate/translation.h"
+#include "support/lasting.h"
 #include "support/memory.h"
 
 /* Enough to make the guard's fault cheap, and few enough to stay in the processor's second cache.
@@ -35,11 +36,11 @@ _Static_assert(GUARD_OFFSET % PAGE_BYTES == 0, "the guard is a page");
 #define STORAGE_BYTES (GUARD_OFFSET + PAGE_BYTES)
 #define STORAGE_COUNT (STREAM_MOST_KEPT + 1)
 
+static LASTING char *storages;
 static struct {
     enum stream_detail state;
     stream_consumer *consumer;
     region_finder *find_region;
-    char *storages;
     struct storage *storage; /* The one in use. It changes only when a batch is kept. */
     size_t kept_count;
     bool may_keep;        /* The batch that is being delivered. */
@@ -57,13 +58,13 @@ static struct error *map_storages(void)
         if (pages == MAP_FAILED ||
             mprotect(pages + index * STORAGE_BYTES + GUARD_OFFSET, PAGE_BYTES, PROT_NONE) != 0)
             return error_from_errno("cannot map the buffers for counting instructions");
-    stream.storages = pages;
+    storages = pages;
     return NULL;
 }
 
 struct error *stream_start(enum stream_detail detail, stream_consumer *consumer)
 {
-    if (!stream.storages)
+    if (!storages)
         TRY(map_storages());
     if (stream.state && stream.state != detail)
         detail = MAX(MAX(stream.state, detail), STREAM_PIECES);
@@ -158,7 +159,7 @@ void buffers_begin(void)
     size_t capacity =
         stream.state <= STREAM_PIECES ? RECORD_CAPACITY : RECORD_CAPACITY_WITH_ACCESSES;
     stream.storage =
-        (struct storage *)(stream.storages + stream.kept_count % STORAGE_COUNT * STORAGE_BYTES);
+        (struct storage *)(storages + stream.kept_count % STORAGE_COUNT * STORAGE_BYTES);
     stream.first_record = stream.storage->records + RECORD_CAPACITY - capacity;
     DATA->next_record = stream.first_record;
     DATA->next_address = stream.storage->addresses;

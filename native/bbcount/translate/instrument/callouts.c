@@ -10,9 +10,10 @@
 #include "bbcount/translate/instrument/watchpoints.h"
 #include "bbcount/translate/instrument_data.h"
 #include "support/array.h"
+#include "support/lasting.h"
 #include "support/map.h"
 
-static struct {
+static LASTING struct {
     ARRAY(struct callout) all;
     struct map by_resume; /* To its number plus 1. */
     const struct callout *interrupted;

@@ -11,12 +11,13 @@
 #include "bbcount/translate/instrument/watchpoints.h"
 #include "bbcount/translate/pins.h"
 #include "bbcount/translate/weaver.h"
+#include "support/lasting.h"
 
-bool is_instrumented, prevents_pairs;
-uint16_t pinned_registers;
+LASTING bool is_instrumented, prevents_pairs;
+LASTING uint16_t pinned_registers;
 const struct weaver *weaver;
 
-static struct {
+static LASTING struct {
     enum stream_detail translated_for;
     /* What the log's next effects will be put down to. */
     struct position cause;

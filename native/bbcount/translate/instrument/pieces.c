@@ -5,11 +5,12 @@
 
 #include "bbcount/guest/space.h"
 #include "support/array.h"
+#include "support/lasting.h"
 #include "support/map.h"
 
 #define PIECE_LIMIT (1U << (32 - TALLY_PIECE_SHIFT))
 
-static struct {
+static LASTING struct {
     ARRAY(struct piece) all;
     ARRAY(void *) outgrown; /* Batches that are kept may still point into them. */
     /* Each to a number plus 1. */
@@ -38,10 +39,11 @@ static uint32_t add(const struct piece *piece, struct map *map, uint64_t key)
 static uint64_t hash_content(const struct piece *piece, const uint8_t *bytes)
 {
     const struct mapping *mapping = space_find(piece->address);
-    uint64_t place[] = {piece->address, piece->access_count, 0, 0};
+    uint64_t place[] = {piece->address, piece->access_count, 0, 0, 0};
     if (mapping && mapping->blob) {
         place[2] = mapping->blob;
         place[3] = mapping->start - mapping->blob_offset;
+        place[4] = (uint64_t)mapping->name;
     }
     return XXH3_64bits_withSeed(bytes, piece->size, XXH3_64bits(place, sizeof(place)));
 }
@@ -84,4 +86,9 @@ const struct piece *pieces_all(size_t *count)
 const struct piece *pieces_get(uint32_t number)
 {
     return &pieces.all.items[number];
+}
+
+size_t stream_piece_count(void)
+{
+    return pieces.all.count;
 }

@@ -152,6 +152,9 @@ static inline const struct span *stream_spans(const struct stream_batch *batch, 
     return batch->spans + (word >> 32);
 }
 
+/* As `piece_count` in the next batch, so far. */
+size_t stream_piece_count(void);
+
 /* For a batch of any form but STREAM_STRETCHES. They last until the next call. */
 const uint32_t *stream_tallies(const struct stream_batch *batch);
 
