@@ -34,6 +34,14 @@ static inline int file_with(const void *content, size_t size)
     return fd;
 }
 
+static inline uint8_t *content_of(int fd, size_t *size)
+{
+    *size = lseek(fd, 0, SEEK_END);
+    uint8_t *content = allocate(*size);
+    assert_int_equal(pread(fd, content, *size, 0), *size);
+    return content;
+}
+
 /* `variety` is the number of byte values that occur, so 256 cannot be compressed. */
 static inline uint8_t *random_bytes(size_t size, unsigned seed, unsigned variety)
 {
