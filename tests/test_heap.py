@@ -99,6 +99,14 @@ def test_each_block_has_its_own_stack_whatever_the_one_before_left(recorded, fla
     assert found == Counter(harness.run([paths]).stdout.split())
 
 
+def test_probes_leave_the_x87_as_it_was(recorded):
+    """A replay that changed it would print something else, and so diverge."""
+    recording = recorded(program("x87.c", "-O1", "-g", "-Wl,--no-as-needed", "-lm"))
+    assert site(heap(recording), "main")["allocations"] == 3000
+    lines = harness.usample("trace", recording, "--calls", "^third$").stdout.splitlines()
+    assert sum(line.endswith("= 3") or "= 3 " in line for line in lines) == 300
+
+
 def test_threads_that_are_switched_inside_the_allocator(recorded):
     recording = recorded(program("growth.c"), "contention")
     work = site(heap(recording), "work")

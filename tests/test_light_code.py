@@ -21,7 +21,7 @@ NOT_FOLLOWED = re.compile(
     # These read the guest's vectors, or borrow one and give it back.
     r"|read_(mmx|[xyz]mm|opmask|legacy_state)|guest_move$"
 )
-ENDS_PATH = re.compile(r"context_use_engine\b|assertion_failed$")
+ENDS_PATH = re.compile(r"context_use_engine(_without_x87)?\b|assertion_failed$")
 GUEST_STATE = re.compile(r"%([xyz]?mm\d|k[0-7]|st\b|fs:)|^f")
 PREFIXES = re.compile(r"^((bnd|notrack|repz|data16|cs) +)+")
 PADDING = re.compile(r"nop|xchg +%ax,%ax|int3")

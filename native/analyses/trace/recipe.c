@@ -8,6 +8,7 @@
 #include "bbcount/guest/layout.h"
 #include "bbcount/guest/memory.h"
 #include "bbcount/replay/replay.h"
+#include "bbcount/translate/context.h"
 #include "support/map.h"
 
 #define VALUE_BITS 128
@@ -363,6 +364,7 @@ bool recipe_follow(const struct recipe *recipe, uint64_t bias, size_t string_lim
 {
     ARRAY_RESERVE(&state.values, recipe->steps.count);
     state.has_vectors = false;
+    context_save_x87();
     for (size_t index = 0; index < recipe->steps.count; index++) {
         const struct recipe_step *step = &recipe->steps.items[index];
         const struct value *condition = &state.values.items[step->third];

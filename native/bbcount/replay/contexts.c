@@ -4,6 +4,7 @@
 
 #include "bbcount/guest/saved_thread.h"
 #include "bbcount/guest/vectors.h"
+#include "bbcount/translate/context.h"
 #include "bbcount/translate/run.h"
 #include "support/array.h"
 #include "support/map.h"
@@ -203,5 +204,6 @@ const struct replay_thread *replay_thread_with_id(int32_t tid)
 
 void replay_thread_vectors(const struct replay_thread *thread, struct vector_image *out)
 {
+    context_save_x87();
     vectors_get(&thread->cpu, out);
 }

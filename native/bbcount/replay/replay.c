@@ -15,6 +15,7 @@
 #include "bbcount/replay/mappings.h"
 #include "bbcount/replay/restoring.h"
 #include "bbcount/translate/cache.h"
+#include "bbcount/translate/context.h"
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/hooks.h"
 #include "bbcount/translate/run.h"
@@ -88,6 +89,7 @@ struct log *replay_log(void)
 
 struct error *replay_after_fork(void)
 {
+    context_save_x87(); /* It may have been made in a probe. */
     return mappings_unshare();
 }
 

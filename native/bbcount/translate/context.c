@@ -9,6 +9,7 @@
 #include "bbcount/guest/syscall.h"
 #include "bbcount/guest/vectors.h"
 #include "support/lasting.h"
+#include "support/memory.h"
 
 /* In CPUID leaf 0xd, subleaf 1: xgetbv can say which components are not in their initial state. */
 #define CPUID_XGETBV_IN_USE (1 << 2)
@@ -30,7 +31,8 @@ static LASTING struct {
     bool has_fsgsbase;
     uint64_t engine_fs_base;
     uint64_t borrowed_gs_base;
-    struct cpu *loaded; /* Whose state the processor holds; NULL for the engine's. */
+    struct cpu *loaded;    /* Whose state the processor holds; NULL for the engine's. */
+    struct cpu *x87_owner; /* Whose x87 it still holds, and the image lacks; or NULL. */
 } host;
 
 void context_prepare(void)
@@ -118,7 +120,7 @@ static void load_vectors(const struct cpu *cpu)
 {
     const struct vector_image *image = host_image(cpu);
     bool is_movable = image->present & VECTORS_SSE && !(image->present & ~host.movable);
-    if (is_movable && !(components_in_use() & VECTORS_X87))
+    if (TAKE(host.x87_owner, NULL) || (is_movable && !(components_in_use() & VECTORS_X87)))
         load_by_moves(cpu);
     else if (host.has_xsave)
         __asm__ volatile("xrstor64 %0" : : "m"(*image), "a"(host.components), "d"(0));
@@ -126,13 +128,13 @@ static void load_vectors(const struct cpu *cpu)
         __asm__ volatile("fxrstor64 %0" : : "m"(*image));
 }
 
-static void save_vectors(struct cpu *cpu)
+static void save_vectors(struct cpu *cpu, uint32_t left)
 {
     static const uint32_t engine_mxcsr = MXCSR_DEFAULT;
     struct vector_image *image = host_image(cpu);
-    uint32_t in_use = components_in_use();
-    if (!(in_use & ~host.movable)) {
+    if (!(components_in_use() & ~(host.movable | left))) {
         save_by_moves(cpu);
+        host.x87_owner = left ? cpu : NULL;
     } else if (host.has_xsave) {
         __asm__ volatile("xsave64 %0" : "+m"(*image) : "a"(host.components), "d"(0));
         if (host.components & VECTORS_AVX)
@@ -159,7 +161,7 @@ void context_use_guest(struct cpu *cpu)
     set_fs_base(cpu->registers.fs_base);
 }
 
-void context_use_engine(void)
+static inline void use_engine(uint32_t left)
 {
     struct cpu *cpu = host.loaded;
     if (!cpu)
@@ -171,5 +173,22 @@ void context_use_engine(void)
             __asm__ volatile("rdgsbase %0" : "=r"(cpu->registers.gs_base));
     }
     set_fs_base(host.engine_fs_base);
-    save_vectors(cpu);
+    save_vectors(cpu, left);
+}
+
+void context_use_engine(void)
+{
+    use_engine(0);
+}
+
+void context_use_engine_without_x87(void)
+{
+    use_engine(VECTORS_X87);
+}
+
+void context_save_x87(void)
+{
+    struct cpu *cpu = TAKE(host.x87_owner, NULL);
+    if (cpu && components_in_use() & VECTORS_X87)
+        __asm__ volatile("xsave64 %0" : "+m"(*host_image(cpu)) : "a"(VECTORS_X87), "d"(0));
 }

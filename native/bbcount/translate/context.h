@@ -13,5 +13,10 @@ void context_prepare(void);
 /* Each does nothing if that is the case already. */
 void context_use_guest(struct cpu *cpu);
 void context_use_engine(void);
+/* For a probe, after which the same thread goes on. It takes a third of the time if the guest has
+ * ever used the x87. context_save_x87 must then come before anything else uses the x87, reads or
+ * changes the guest's vectors, or runs another thread. */
+void context_use_engine_without_x87(void);
+void context_save_x87(void);
 /* While the engine's state is in use: translated code gets this GS base, or with 0 the guest's. */
 void context_borrow_gs(uint64_t base);

@@ -347,7 +347,7 @@ uint32_t dispatch_go_on(void)
     entry.version = 0;
     entry.past_breakpoint = true;
     arrive(run, entry, cache_exit(number)->spilled);
-    context_use_engine();
+    context_use_engine_without_x87();
     if (is_instrumented)
         instrument_end_run(&(struct run_result){.stop = RUN_BREAKPOINT});
     run->pass_breakpoint();
@@ -355,8 +355,10 @@ uint32_t dispatch_go_on(void)
     bool has_exit = STORE->times_emptied == times_emptied;
     uint32_t code = cache_follow_breakpoint(entry, has_exit ? number : EXIT_NUMBER_NONE);
     MACHINE->exit = EXIT_NUMBER_NONE;
-    if (!code)
+    if (!code) {
+        context_save_x87();
         return 0;
+    }
     write_through(&guest.cpu->registers);
     pins_load(&guest.cpu->registers, pinned_registers);
     context_use_guest(guest.cpu);
