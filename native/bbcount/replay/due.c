@@ -17,6 +17,12 @@ bool is_due(enum record_kind kind)
     return event && event->kind == kind && event->time == guest_time();
 }
 
+bool needs_stop(const struct record *event)
+{
+    return record_place(event->kind) == BEFORE_BLOCK || event->kind == RECORD_FAULT ||
+           event->kind == RECORD_SPLIT || event->kind == RECORD_STALE;
+}
+
 bool is_at_recorded_fault(void)
 {
     return is_due(RECORD_FAULT) && events_next()->fault.pc == guest.cpu->registers.rip;

@@ -6,6 +6,8 @@
 
 /* Whether it is of this kind, and comes in or just before the guest's block. */
 bool is_due(enum record_kind kind);
+/* Whether the guest would run past the event, so that its block must be stepped through. */
+bool needs_stop(const struct record *event);
 bool is_at_recorded_fault(void);
 bool is_at_split(void);
 /* Of its block. */

@@ -217,13 +217,6 @@ static struct error *apply_stale_load(void)
     return error;
 }
 
-/* Whether the guest would run past the event, so that its block must be stepped through. */
-static bool needs_stop(const struct record *event)
-{
-    return record_place(event->kind) == BEFORE_BLOCK || event->kind == RECORD_FAULT ||
-           event->kind == RECORD_SPLIT || event->kind == RECORD_STALE;
-}
-
 /* Runs towards the start of block `time`, as far as the next event, or by one instruction. */
 static struct error *run_towards(uint64_t time, bool one_instruction, struct run_result *result)
 {
