@@ -78,6 +78,8 @@ def place(tmp_path):
     kind = harness.run(["stat", "-f", "-c", "%T", tmp_path]).stdout.strip()
     if kind not in LOCAL_FILE_SYSTEMS or shutil.disk_usage(tmp_path).free < 1 << 30:
         pytest.skip("requires a local file system with room")
+    if {each.stat().st_uid for each in tmp_path.parents} - {0, os.geteuid()}:
+        pytest.skip("requires a folder that is not inside another user's")
     return Place(tmp_path)
 
 
@@ -205,6 +207,18 @@ def test_no_place_for_the_folder(place):
     assert not (place.path / "absent").exists()
     place.record(env={"XDG_CACHE_HOME": "", "HOME": str(place.path)})
     assert list(place.path.glob(".cache/usample/record/*.piece"))
+
+
+def test_files_that_cannot_be_written_whole_are_not_kept(place):
+    place.record()
+    place.env["USAMPLE_DEBUG"] = "/dev/null"
+    for piece in place.kept(".piece"):
+        piece.unlink()
+    script = 'ulimit -f 100; exec "$0" record -o /dev/null "$@"'
+    command = ["sh", "-c", script, harness.USAMPLE, *COMMAND]
+    assert harness.run(command, env=place.env, cwd=place.path).stdout.split() == ["1", "5"]
+    assert not place.kept(".image") and not place.kept(".draft")
+    assert place.outcome()[0].split() == ["1", "5"]
 
 
 def test_what_others_can_write_is_not_used(place):
