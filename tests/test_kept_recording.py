@@ -179,6 +179,25 @@ def test_a_new_program_and_a_sandboxed_one_leave_no_translations(place):
     assert not place.kept(".manifest")
 
 
+def test_generated_code_is_no_reason_to_build_again(place):
+    text = """
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(void)
+        {
+            char *code = mmap(0, 8192, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            for (int i = 0; i < 4000; i++)
+                memcpy(code + 2 * i, "\\xeb\\0\\xc3", 3); /* jmp to the next; ret */
+            ((void (*)(void))code)();
+        }
+    """
+    place.install(harness.build_text("jit.c", text), "jit")
+    place.env["USAMPLE_COLD_BLOCKS"] = "1000000000"
+    place.warm_up(["./jit"])
+    place.record(["./jit"])
+    assert place.translated > 4000 and not place.kept(".manifest")
+
+
 def test_recordings_at_once(place):
     script = f'for n in 1 2 3; do (for _ in 1 2 3; do "$0" record -o $n.urec {" ".join(COMMAND)}; '
     script += "done) & done; wait"

@@ -7,7 +7,6 @@
 #include "bbcount/record/recorder.h"
 #include "bbcount/translate/cache_image.h"
 #include "bbcount/translate/manifest.h"
-#include "bbcount/translate/store.h"
 #include "support/memory.h"
 
 #define MOST_IMAGE_BYTES (128UL << 20)
@@ -33,6 +32,5 @@ int builder_run(void)
     error_free(error);
     if (!is_built)
         return EXIT_FAILURE;
-    STORE->fragments_built = cache_image_fragment_count();
     return cache_image_write(STDOUT_FILENO, 0, MOST_IMAGE_BYTES) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -55,11 +55,16 @@ static size_t allowed_bytes(size_t wanted)
 
 static void offer_manifest(uint32_t worth_so_far)
 {
-    uint32_t all = cache_image_fragment_count();
+    uint32_t all = cache_image_fragment_count(), built = STORE->cold_built + STORE->hot_built;
     /* As for images, one in which calls have become paired outranks the rest. */
-    bool is_newly_paired = STORE->pairs_calls && !STORE->fragments_built;
-    uint32_t worth = all - STORE->fragments_built + (is_newly_paired ? FRAGMENT_LIMIT : 0);
-    if (worth < (uint64_t)worth_so_far + MAX(all / PARTS_OF_A_MANIFEST, cache_image_least_gain()))
+    uint32_t worth = STORE->pairs_calls && !built ? FRAGMENT_LIMIT : 0;
+    uint64_t wanted =
+        (uint64_t)worth_so_far + MAX(all / PARTS_OF_A_MANIFEST, cache_image_least_gain());
+    /* Counting takes a while. */
+    if (worth + all - built < wanted)
+        return;
+    worth += manifest_count_new();
+    if (worth < wanted)
         return;
     LIFT_DESCRIPTOR_LIMIT();
     AUTO_CLOSE int fd =

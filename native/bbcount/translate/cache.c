@@ -37,7 +37,7 @@ static void start_empty(void)
     STORE->cold = (struct region){CODE_START, FIRST_COLD_FRAGMENT};
     STORE->hot = (struct region){HOT_CODE_START, FIRST_HOT_FRAGMENT};
     STORE->exits_end = EXIT_NUMBER_FIRST;
-    STORE->fragments_built = 0;
+    STORE->cold_built = STORE->hot_built = 0;
 }
 
 struct error *cache_create(void)

@@ -54,6 +54,26 @@ static bool is_ordinary(struct entry entry)
            (entry.mode == ENTRY_LINKED || !entry.inside_block);
 }
 
+static bool is_listed(const struct fragment *fragment)
+{
+    return !fragment->removed && is_ordinary(fragment->spec.entry) &&
+           groups_can_share(space_find(fragment->spec.entry.pc));
+}
+
+static uint32_t count_listed(uint32_t first, uint32_t end)
+{
+    uint32_t count = 0;
+    for (uint32_t number = first; number < end; number++)
+        count += is_listed(fragment_of(number));
+    return count;
+}
+
+uint32_t manifest_count_new(void)
+{
+    return count_listed(FIRST_COLD_FRAGMENT + STORE->cold_built, STORE->cold.fragments_end) +
+           count_listed(FIRST_HOT_FRAGMENT + STORE->hot_built, STORE->hot.fragments_end);
+}
+
 /* A guest may end with no memory to spare, so the lists go out in parts. */
 struct output {
     int fd;
@@ -98,7 +118,7 @@ static uint32_t put_choices(struct output *out, uint32_t first)
     for (uint32_t number = first; number < region_of(first)->fragments_end; number++) {
         const struct fragment *fragment = fragment_of(number);
         const struct fragment_spec *spec = &fragment->spec;
-        if (fragment->removed || !is_ordinary(spec->entry))
+        if (!is_listed(fragment))
             continue;
         struct fragment_choice choice = {spec->entry, spec->predicted, spec->direct_debt,
                                          is_hot(number), fragment->inlined};
@@ -240,5 +260,7 @@ bool manifest_follow(int fd)
         if (is_ordinary(choice->entry) && choice->direct_debt <= MAX_DEBT)
             cache_add_as_chosen(choice, exit_into(choice));
     link_the_rest();
+    STORE->cold_built = STORE->cold.fragments_end - FIRST_COLD_FRAGMENT;
+    STORE->hot_built = STORE->hot.fragments_end - FIRST_HOT_FRAGMENT;
     return true;
 }

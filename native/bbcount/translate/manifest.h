@@ -8,9 +8,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define MANIFEST_MOST_BYTES (20UL << 20)
 
+/* The fragments that following one would add to those that came from the last. */
+uint32_t manifest_count_new(void);
 /* A memfd, or -1. */
 int manifest_save(void);
 /* In a process that has no guest, and an empty cache. False if it is no manifest. */

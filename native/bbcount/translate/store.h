@@ -53,7 +53,7 @@ struct store {
     uint32_t exits_end;
     uint32_t stubs_end; /* The exit up to which stubs have been written. */
     uint32_t times_emptied;
-    uint32_t fragments_built; /* Those that came from a manifest. */
+    uint32_t cold_built, hot_built; /* How many fragments came from a manifest. */
     bool pairs_calls;
     uint32_t buckets[BUCKET_COUNT];
     struct fragment fragments[FRAGMENT_LIMIT];
