@@ -35,8 +35,8 @@ LIGHT_SOURCES := native/support/intervals.c native/support/map.c \
 		seccomp/bpf_run.c seccomp/judging.c threads/robust.c \
 		$(addprefix core/,descriptors.c host_clock.c journal.c notice.c thread.c ticks.c)) \
 	$(addprefix translate/,cache.c context.c debug.c dispatch.c emit.c instruction.c links.c \
-		outline.c pairs.c planning.c stack_loads.c transfers.c translation.c watch.c \
-		sites/translation.c sites/visits.c \
+		outline.c pairs.c planning.c shares.c stack_loads.c transfers.c translation.c \
+		watch.c sites/translation.c sites/visits.c \
 		$(addprefix instrument/,buffers.c repeats.c callouts.c notes.c spans.c watchpoints.c)))
 LIGHT_SOURCES += $(addprefix native/analyses/validity/,follow.c ranges.c registers.c reports.c \
 	shadow_map.c sparse.c stack.c steps.c)

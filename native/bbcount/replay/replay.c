@@ -19,6 +19,7 @@
 #include "bbcount/translate/debug.h"
 #include "bbcount/translate/hooks.h"
 #include "bbcount/translate/run.h"
+#include "bbcount/translate/shares.h"
 #include "bbcount/translate/translation.h"
 #include "replaylog/growth.h"
 #include "support/map.h"
@@ -46,6 +47,7 @@ struct error *replay_prepare(void)
 {
     fault_signals_catch();
     debug_configure(environ);
+    counters_share_by_use = true;
     TRY(run_prepare());
     replay_prepare_process();
     return NULL;

@@ -93,10 +93,24 @@ void cache_remove(uint32_t fragment)
     }
 }
 
+static bool is_single(struct entry entry)
+{
+    return entry.mode >= ENTRY_BLOCK;
+}
+
+/* Those that run singly come first, so that a stop need not search the many copies of hot code. */
+static uint32_t *place_in_bucket(struct entry entry)
+{
+    uint32_t *link = bucket_of(entry.pc);
+    while (!is_single(entry) && *link && is_single(fragment_of(*link)->spec.entry))
+        link = &fragment_of(*link)->next_in_bucket;
+    return link;
+}
+
 void cache_restore(uint32_t fragment)
 {
     struct fragment *restored = fragment_of(fragment);
-    uint32_t *bucket = bucket_of(restored->spec.entry.pc);
+    uint32_t *bucket = place_in_bucket(restored->spec.entry);
     restored->removed = false;
     restored->next_in_bucket = *bucket;
     *bucket = fragment;
@@ -184,7 +198,7 @@ static void regain_huge_pages(void)
 
 static void install(uint32_t number, const struct translation *translation, bool inlined)
 {
-    uint32_t *bucket = bucket_of(translation->spec.entry.pc);
+    uint32_t *bucket = place_in_bucket(translation->spec.entry);
     *fragment_of(number) = (struct fragment){
         .spec = translation->spec,
         .next_in_bucket = *bucket,
@@ -250,9 +264,12 @@ static bool is_entered_by(uint32_t number, struct entry entry)
 static uint32_t find(struct entry entry)
 {
     for (uint32_t number = *bucket_of(entry.pc); number;
-         number = fragment_of(number)->next_in_bucket)
+         number = fragment_of(number)->next_in_bucket) {
         if (is_entered_by(number, entry))
             return number;
+        if (is_single(entry) && !is_single(fragment_of(number)->spec.entry))
+            break;
+    }
     return 0;
 }
 

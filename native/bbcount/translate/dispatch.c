@@ -11,6 +11,7 @@
 #include "bbcount/translate/machine.h"
 #include "bbcount/translate/pins.h"
 #include "bbcount/translate/planning.h"
+#include "bbcount/translate/shares.h"
 #include "bbcount/translate/sites.h"
 #include "bbcount/translate/watch.h"
 #include "bbcount/translate/weaver.h"
@@ -151,21 +152,20 @@ static int64_t blocks_to_promotion(void)
     return (int64_t)debug_setting(DEBUG_COLD_BLOCKS, usual) - dispatcher.cold_blocks;
 }
 
-/* What the counters hold. */
-struct balance {
-    int64_t all, cold;
-};
+/* When a promotion is due it comes soon, at a point that is all but random. */
+static int64_t most_for_cold(void)
+{
+    int64_t wait = blocks_to_promotion();
+    return wait <= 0 ? dispatcher.cold_blocks % 31 : MAX(wait / COLD_COUNTERS, LEAST_COLD_GRANT);
+}
 
 /* Shares at most `room` blocks among the counters. A tight loop uses a single counter, so half goes
  * to the one that ran out last. None gets more than `most`. */
-static struct balance grant(uint64_t room, uint64_t most)
+static struct balance grant_evenly(uint64_t room, uint64_t most)
 {
     int32_t hot = (int32_t)MIN(room / (2UL * COUNTER_COUNT), most);
     int32_t extra = (int32_t)MIN(room / 2, most);
-    /* When a promotion is due it comes soon, at a point that is all but random. */
-    int64_t wait = blocks_to_promotion();
-    int32_t cold = (int32_t)MIN(hot, wait <= 0 ? dispatcher.cold_blocks % 31
-                                               : MAX(wait / COLD_COUNTERS, LEAST_COLD_GRANT));
+    int32_t cold = (int32_t)MIN(hot, most_for_cold());
 #pragma GCC unroll 16
     for (size_t i = 0; i < COLD_COUNTERS; i++)
         MACHINE->counters[i].word = cold;
@@ -173,19 +173,23 @@ static struct balance grant(uint64_t room, uint64_t most)
     for (size_t i = COLD_COUNTERS; i < COUNTER_COUNT; i++)
         MACHINE->counters[i].word = hot;
     MACHINE->counters[COLD_COUNTERS + dispatcher.busiest_counter].word = hot + extra;
-    if (dispatcher.pause_requested)
-        run_request_pause();
     int64_t all_cold = (int64_t)cold * COLD_COUNTERS;
     return (struct balance){all_cold + (int64_t)hot * HOT_COUNTERS + extra, all_cold};
 }
 
-static int32_t counter_value(size_t index)
+static struct balance grant(uint64_t room, uint64_t most)
 {
-    return (int32_t)((uint32_t)MACHINE->counters[index].word << 8) >> 8;
+    struct balance granted = counters_share_by_use ? shares_grant(room, most, most_for_cold())
+                                                   : grant_evenly(room, most);
+    if (dispatcher.pause_requested)
+        run_request_pause();
+    return granted;
 }
 
 static struct balance left_in_counters(void)
 {
+    if (counters_share_by_use)
+        return shares_left();
     struct balance left = {0};
 #pragma GCC unroll 16
     for (size_t i = 0; i < COLD_COUNTERS; i++)

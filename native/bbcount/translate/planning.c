@@ -8,6 +8,7 @@
 #include "bbcount/translate/emulate.h"
 #include "bbcount/translate/hooks.h"
 #include "bbcount/translate/links.h"
+#include "bbcount/translate/shares.h"
 #include "bbcount/translate/sites.h"
 #include "support/lasting.h"
 #include "support/memory.h"
@@ -138,11 +139,12 @@ static int debt_for_successor(struct entry entry, bool inlined)
 struct fragment_spec planning_spec(struct entry entry, uint32_t number, bool inlined)
 {
     bool hot = is_hot(number);
+    unsigned hot_counters = counters_share_by_use ? SHARING_HOT_COUNTERS : HOT_COUNTERS;
     return (struct fragment_spec){
         .entry = entry,
         .direct_debt = hot ? debt_for_successor(entry, inlined) : 0,
         /* Neighbours get different counters. */
-        .counter = hot ? COLD_COUNTERS + number % HOT_COUNTERS : number % COLD_COUNTERS,
+        .counter = hot ? COLD_COUNTERS + number % hot_counters : number % COLD_COUNTERS,
         .splits_indirect = hot,
         .pairs_calls = STORE->pairs_calls,
     };
