@@ -32,5 +32,5 @@ int builder_run(void)
     error_free(error);
     if (!is_built)
         return EXIT_FAILURE;
-    return cache_image_write(STDOUT_FILENO, 0, MOST_IMAGE_BYTES) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return cache_image_write(STDOUT_FILENO, MOST_IMAGE_BYTES) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -35,7 +35,7 @@ void reuse_take_translations(uint32_t program)
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid())
         return;
-    cache_image_load(fd, 0);
+    cache_image_load(fd);
     groups_wake(0, USER_SPACE_END);
     count_as_reported();
 }

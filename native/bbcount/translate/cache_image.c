@@ -90,9 +90,9 @@ static void align_for(struct cursor *cursor, const struct part *part)
 }
 
 /* Gives its size, or 0. Without a descriptor it only measures. */
-static size_t write_cache_image(int fd, uint64_t offset, const group_list *groups)
+static size_t write_cache_image(int fd, const group_list *groups)
 {
-    struct cursor out = {fd, offset, false};
+    struct cursor out = {fd, 0, false};
     struct header header = {.group_count = groups->count};
     memcpy(header.store_head, STORE, STORE_HEAD_BYTES);
     put(&out, &header, sizeof(header));
@@ -106,22 +106,22 @@ static size_t write_cache_image(int fd, uint64_t offset, const group_list *group
         put(&out, &saved, sizeof(saved));
         put(&out, group->fragments.items, saved.fragment_count * sizeof(uint32_t));
     }
-    return out.has_failed ? 0 : out.offset - offset;
+    return out.has_failed ? 0 : out.offset;
 }
 
-size_t cache_image_write(int fd, uint64_t offset, size_t limit)
+size_t cache_image_write(int fd, size_t limit)
 {
     /* Gathering takes a while, so first see whether the rest fits. */
-    if (write_cache_image(-1, 0, &(group_list){0}) > limit)
+    if (write_cache_image(-1, &(group_list){0}) > limit)
         return 0;
     __attribute__((cleanup(groups_free))) group_list groups = groups_gather();
-    return write_cache_image(-1, 0, &groups) > limit ? 0 : write_cache_image(fd, offset, &groups);
+    return write_cache_image(-1, &groups) > limit ? 0 : write_cache_image(fd, &groups);
 }
 
 int cache_image_save(size_t limit)
 {
     AUTO_CLOSE int fd = memfd_create("usample-translations", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || !cache_image_write(fd, 0, limit) ||
+    if (fd < 0 || !cache_image_write(fd, limit) ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return -1;
     return TAKE(fd, -1);
@@ -164,9 +164,9 @@ static group_list get_groups(struct cursor *in, uint64_t count)
     return groups;
 }
 
-void cache_image_load(int fd, uint64_t offset)
+void cache_image_load(int fd)
 {
-    struct cursor in = {fd, offset, false};
+    struct cursor in = {fd, 0, false};
     struct header header, empty;
     get(&in, &header, sizeof(header));
     if (in.has_failed)

@@ -1,6 +1,6 @@
-/* Saves the code cache in a file in memory, for a later process of the same recording, and so of
- * the same build on the same machine. The cache holds nothing that differs between processes, so a
- * image is a plain copy of the parts in use, with a list of their groups (groups.h). */
+/* Saves the code cache in a file, for a later process of the same build on the same processor.
+ * The cache holds nothing that differs between processes, so an image is a plain copy of the parts
+ * in use, with a list of their groups (groups.h). */
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +19,7 @@ size_t cache_image_least_gain(void);
 
 /* A sealed memfd; or -1, as when it would be larger than `limit` bytes. */
 int cache_image_save(size_t limit);
-/* Into a file, at the start of a page. Gives its size, or 0. */
-size_t cache_image_write(int fd, uint64_t offset, size_t limit);
+/* The same into an empty file. Gives its size, or 0. */
+size_t cache_image_write(int fd, size_t limit);
 /* Only before anything has been translated. If it fails, the cache stays empty. */
-void cache_image_load(int fd, uint64_t offset);
+void cache_image_load(int fd);
