@@ -6,7 +6,7 @@
 struct names_object {
     PyObject base;
     PyObject *log;
-    PyObject *frame_type, *place_type;
+    PyObject *frame_type, *place_type, *new_tuple;
     struct map texts;  /* From the symbolizer's texts, by address, to the objects made of them. */
     struct map frames; /* The same, by the address of a frame's lines. */
 };
@@ -24,7 +24,11 @@ static PyObject *names_object_new(PyTypeObject *type, PyObject *arguments,
     PyObject *log, *frame_type, *place_type;
     if (!PyArg_ParseTuple(arguments, "OOO", &log, &frame_type, &place_type) || !log_of(log))
         return NULL;
+    PyObject *new_tuple = PyObject_GetAttrString((PyObject *)&PyTuple_Type, "__new__");
+    if (!new_tuple)
+        return NULL;
     struct names_object *self = new_instance(type);
+    self->new_tuple = new_tuple;
     Py_INCREF(self->log = log);
     Py_INCREF(self->frame_type = frame_type);
     Py_INCREF(self->place_type = place_type);
@@ -45,6 +49,7 @@ static void names_object_free(struct names_object *self)
     Py_DECREF(self->log);
     Py_DECREF(self->frame_type);
     Py_DECREF(self->place_type);
+    Py_DECREF(self->new_tuple);
     free_instance(&self->base);
 }
 
@@ -65,6 +70,18 @@ PyObject *name_object(PyObject *names, const struct function *function)
     return name;
 }
 
+/* Takes the fields over. It goes round the type's constructor, which is written in Python, and
+ * spares the collector of cycles, as there may be millions. */
+static PyObject *named_tuple(struct names_object *self, PyObject *type, PyObject *fields)
+{
+    PyObject *tuple =
+        fields ? PyObject_CallFunctionObjArgs(self->new_tuple, type, fields, NULL) : NULL;
+    Py_XDECREF(fields);
+    if (tuple)
+        PyObject_GC_UnTrack(tuple);
+    return tuple;
+}
+
 static PyObject *new_frame(struct names_object *self, const struct shown_frame *frame)
 {
     struct function_lines lines = {0};
@@ -75,11 +92,12 @@ static PyObject *new_frame(struct names_object *self, const struct shown_frame *
         lines = located->functions[frame->index];
         address = located->address;
     }
-    return PyObject_CallFunction(
-        self->frame_type, "OOOIOIKO", text_object(self, frame->function->name),
-        text_object(self, frame->function->module), text_object(self, lines.at.file), lines.at.line,
-        text_object(self, lines.declared.file), lines.declared.line, address,
-        frame->index ? Py_True : Py_False);
+    return named_tuple(self, self->frame_type,
+                       Py_BuildValue("OOOIOIKO", text_object(self, frame->function->name),
+                                     text_object(self, frame->function->module),
+                                     text_object(self, lines.at.file), lines.at.line,
+                                     text_object(self, lines.declared.file), lines.declared.line,
+                                     address, frame->index ? Py_True : Py_False));
 }
 
 PyObject *frame_object(PyObject *names, const struct shown_frame *frame)
@@ -121,9 +139,17 @@ static PyObject *describe_place(struct names_object *self, struct code_source *s
         if (!frame || PyTuple_SetItem(frames, (Py_ssize_t)index, frame) < 0)
             Py_CLEAR(frames);
     }
-    return PyObject_CallFunction(self->place_type, "KKON", located->address,
-                                 located->function_start, named->is_main ? Py_True : Py_False,
-                                 frames);
+    return named_tuple(self, self->place_type,
+                       Py_BuildValue("KKON", located->address, located->function_start,
+                                     named->is_main ? Py_True : Py_False, frames));
+}
+
+static PyObject *position_of_place(struct names_object *self, struct code_source *source,
+                                   uint64_t place)
+{
+    struct code_position position = symbolizer_position(symbolizer_of(self->log), source, place);
+    return Py_BuildValue("KOI", position.address, text_object(self, position.at.file),
+                         position.at.line);
 }
 
 static PyObject *name_place(struct names_object *self, struct code_source *source, uint64_t place)
@@ -163,6 +189,11 @@ static PyObject *read_places(struct names_object *self, PyObject *arguments, pla
 static PyObject *names_object_places(struct names_object *self, PyObject *arguments)
 {
     return read_places(self, arguments, describe_place);
+}
+
+static PyObject *names_object_positions(struct names_object *self, PyObject *arguments)
+{
+    return read_places(self, arguments, position_of_place);
 }
 
 static PyObject *names_object_function_names(struct names_object *self, PyObject *arguments)
@@ -228,6 +259,7 @@ bool add_names(PyObject *module)
 {
     static PyMethodDef methods[] = {
         {"places", (PyCFunction)names_object_places, METH_VARARGS, NULL},
+        {"positions", (PyCFunction)names_object_positions, METH_VARARGS, NULL},
         {"function_names", (PyCFunction)names_object_function_names, METH_VARARGS, NULL},
         {"extents", (PyCFunction)names_object_extents, METH_VARARGS, NULL},
         {"symbols", (PyCFunction)names_object_symbols, METH_VARARGS, NULL},

@@ -437,9 +437,8 @@ void log_close(struct log *log)
     ARRAY_FREE(&log->blob_payloads);
     ARRAY_FREE(&log->pieces);
     ARRAY_FREE(&log->warnings);
-    ARRAY_FREE(&log->compressed);
     log_close_index(log);
-    ZSTD_freeDCtx(log->decompressor);
+    decompression_free(&log->decompression);
     close(log->fd);
     free(log->name);
     free(log);

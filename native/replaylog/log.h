@@ -114,6 +114,10 @@ void log_shorten(struct log *log, uint32_t process, uint64_t blocks);
 struct error *log_read_blob(struct log *log, uint32_t blob, uint64_t offset, void *buffer,
                             size_t size);
 
+/* The same, for megabytes, on several threads. Not in a replay. */
+struct error *log_read_blob_in_parallel(struct log *log, uint32_t blob, uint64_t offset,
+                                        void *buffer, size_t size);
+
 /* The same for a piece. */
 struct error *log_read_piece(struct log *log, uint64_t piece, uint64_t offset, void *buffer,
                              size_t size);

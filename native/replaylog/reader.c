@@ -7,6 +7,9 @@
 #include <sys/param.h>
 
 #include "replaylog/unpacked.h"
+#include "support/parallel.h"
+
+#define PIECES_IN_BATCH 8
 
 struct error *reader_damage(const struct log *log, uint64_t offset, const char *what)
 {
@@ -38,23 +41,35 @@ struct error *reader_load_stored(const struct log *log, const struct chunk_place
     return NULL;
 }
 
-struct error *reader_load(struct log *log, const struct chunk_place *place, void *payload)
+static struct error *load_with(struct decompression *state, const struct log *log,
+                               const struct chunk_place *place, void *payload)
 {
     bool is_compressed = place->stored_size < place->size;
     if (is_compressed)
-        ARRAY_RESERVE(&log->compressed, place->stored_size);
-    void *stored = is_compressed ? log->compressed.items : payload;
+        ARRAY_RESERVE(&state->input, place->stored_size);
+    void *stored = is_compressed ? state->input.items : payload;
     TRY(reader_load_stored(log, place, stored));
     if (!is_compressed)
         return NULL;
 
-    if (!log->decompressor)
-        log->decompressor = ZSTD_createDCtx();
-    ASSERT(log->decompressor);
-    if (ZSTD_decompressDCtx(log->decompressor, payload, place->size, stored, place->stored_size) !=
+    if (!state->context)
+        state->context = ZSTD_createDCtx();
+    ASSERT(state->context);
+    if (ZSTD_decompressDCtx(state->context, payload, place->size, stored, place->stored_size) !=
         place->size)
         return reader_damage(log, place->offset, "a chunk cannot be decompressed");
     return NULL;
+}
+
+void decompression_free(struct decompression *state)
+{
+    ZSTD_freeDCtx(state->context);
+    ARRAY_FREE(&state->input);
+}
+
+struct error *reader_load(struct log *log, const struct chunk_place *place, void *payload)
+{
+    return load_with(&log->decompression, log, place, payload);
 }
 
 /* The piece's slot, or else the one that has gone unused for longest. */
@@ -103,6 +118,14 @@ static struct error *read_elf_piece(struct log *log, uint32_t piece, size_t offs
     return read_piece(log, piece, offset, buffer, size);
 }
 
+/* One call is faster than a fault for each page. It does nothing unless they start a page. */
+static void populate(void *pages, size_t size)
+{
+#ifdef MADV_POPULATE_WRITE
+    madvise(pages, size, MADV_POPULATE_WRITE);
+#endif
+}
+
 static struct error *map_elf_piece(struct log *log, uint32_t piece, size_t offset, void *pages,
                                    size_t size)
 {
@@ -110,10 +133,7 @@ static struct error *map_elf_piece(struct log *log, uint32_t piece, size_t offse
         mmap(pages, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
              log->unpacked.fd, unpacked_offset(piece) + (off_t)offset) != MAP_FAILED)
         return NULL;
-#ifdef MADV_POPULATE_WRITE
-    /* One call is faster than a fault for each page. */
-    madvise(pages, size, MADV_POPULATE_WRITE);
-#endif
+    populate(pages, size);
     return read_piece(log, piece, offset, pages, size);
 }
 
@@ -149,6 +169,49 @@ struct error *log_map_blob(struct log *log, uint32_t blob, uint64_t offset, void
 {
     bool is_aligned = offset % getpagesize() == 0;
     return read_blob(log, blob, offset, pages, size, is_aligned ? map_elf_piece : read_elf_piece);
+}
+
+/* Whole pieces of a blob, and where they go. */
+struct piece_run {
+    const struct log *log;
+    const uint32_t *pieces;
+    size_t count;
+    char *buffer;
+    _Atomic bool has_failed;
+};
+
+static void read_batch(void *context, size_t batch)
+{
+    struct piece_run *run = context;
+    struct decompression state = {0};
+    size_t end = MIN(run->count, (batch + 1) * PIECES_IN_BATCH);
+    for (size_t index = batch * PIECES_IN_BATCH; index < end; index++) {
+        char *content = run->buffer + index * PIECE_SIZE;
+        populate(content, PIECE_SIZE);
+        struct error *error =
+            load_with(&state, run->log, &run->log->pieces.items[run->pieces[index] - 1], content);
+        if (error)
+            run->has_failed = true;
+        error_free(error);
+    }
+    decompression_free(&state);
+}
+
+struct error *log_read_blob_in_parallel(struct log *log, uint32_t blob, uint64_t offset,
+                                        void *buffer, size_t size)
+{
+    size_t head = -offset % PIECE_SIZE;
+    if (size < head + PIECE_SIZE || offset > UINT64_MAX - size)
+        return log_read_blob(log, blob, offset, buffer, size);
+    /* The rest comes first, as that checks the range. */
+    size_t count = (size - head) / PIECE_SIZE, done = head + count * PIECE_SIZE;
+    TRY(log_read_blob(log, blob, offset + done, (char *)buffer + done, size - done));
+    const uint32_t *pieces = log->blob_payloads.items[blob - 1]->pieces;
+    struct piece_run run = {log, pieces + howmany(offset, PIECE_SIZE), count, (char *)buffer + head,
+                            false};
+    run_in_parallel(read_batch, &run, howmany(count, PIECES_IN_BATCH));
+    /* After a failure this finds the first, and words it. */
+    return log_read_blob(log, blob, offset, buffer, run.has_failed ? size : head);
 }
 
 struct error *log_read_piece(struct log *log, uint64_t piece, uint64_t offset, void *buffer,

@@ -55,6 +55,14 @@ struct saved_states {
     char *note; /* That has yet to be taken. */
 };
 
+/* What one thread needs to read chunks. It starts zeroed. */
+struct decompression {
+    ZSTD_DCtx *context;
+    ARRAY(uint8_t) input;
+};
+
+void decompression_free(struct decompression *state);
+
 struct log {
     int fd;
     char *name;
@@ -70,8 +78,7 @@ struct log {
     log_waiter *waiter;
     struct saved_states states;
 
-    ZSTD_DCtx *decompressor;
-    ARRAY(uint8_t) compressed;
+    struct decompression decompression;
     struct cached_piece cache[PIECE_CACHE_SLOTS];
     uint64_t cache_uses;
     struct sparse_file unpacked; /* See replaylog/unpacked.h. */

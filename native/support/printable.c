@@ -44,6 +44,10 @@ char *printable_copy(const char *text)
 {
     char *copy = allocate(strlen(text) + 1);
     for (char *end = copy; *text;) {
+        if (*text >= ' ' && *text <= '~') {
+            *end++ = *text++;
+            continue;
+        }
         uint32_t code;
         size_t length = decode_utf8((const unsigned char *)text, &code);
         if (length == 0)

@@ -9,12 +9,14 @@ from __future__ import annotations
 import os
 import re
 from enum import IntEnum
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Tuple
 
 from usample import _native
 from usample.recording import Recording
 
 Stacks = _native.Stacks
+# An address as linked, a file and a line. What is not known is empty or 0.
+Position = Tuple[int, str, int]
 
 _NAMELESS = re.compile(r"(.+)\+0x([0-9a-f]{1,10})")
 
@@ -127,6 +129,10 @@ class Names:
     def places(self, module: Module, places: Iterable[int]) -> list[Place]:
         """The same for many."""
         return self._native.places(_fields(module), list(places))
+
+    def positions(self, module: Module, places: Iterable[int]) -> list[Position]:
+        """Only the innermost line at each, for which no function is read."""
+        return self._native.positions(_fields(module), list(places))
 
     def function_names(self, module: Module, places: Iterable[int]) -> list[str]:
         """Only the function that holds each place, for which no line table is read."""

@@ -37,6 +37,8 @@ def is_picture_name(path: str | None) -> bool:
 
 def printable(text: str) -> str:
     """Text from a recording, with escapes for whatever a terminal would not simply show."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else _escape(letter) for letter in text)
 
 

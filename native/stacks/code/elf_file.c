@@ -10,6 +10,7 @@
 
 #include "bbcount/guest/layout.h"
 #include "replaylog/unpacked.h"
+#include "support/parallel.h"
 
 #define PIECE_BYTES (256UL << 10)
 /* ELFCOMPRESS_ZSTD, which neither glibc 2.36 nor elfutils 0.188 knows. */
@@ -17,27 +18,40 @@
 /* Sections may claim any size. Past the first of these, their sum must be plausible. */
 #define ALWAYS_PLAUSIBLE_BYTES (64UL << 20)
 #define MAX_COMPRESSION_RATIO 64
+/* Less than this is decompressed sooner than a thread starts. */
+#define BYTES_WORTH_THREADS (256UL << 10)
+
+typedef struct error *blob_reader(struct log *log, uint32_t blob, uint64_t offset, void *buffer,
+                                  size_t size);
 
 /* Each piece is read once, as libelf changes the headers of the sections that it decompresses. */
-static bool load(struct elf_file *file, uint64_t offset, uint64_t size)
+static bool load_with(blob_reader *read, struct elf_file *file, uint64_t offset, uint64_t size)
 {
     if (offset > file->size || size > file->size - offset)
         return false;
     if (!file->log)
         return true;
     for (uint64_t at = offset - offset % PIECE_BYTES; at < offset + size; at += PIECE_BYTES) {
-        if (map_get(&file->loaded_pieces, at))
+        uint64_t end = at;
+        while (end < offset + size && !map_get(&file->loaded_pieces, end))
+            end += PIECE_BYTES;
+        if (end == at)
             continue;
-        size_t length = file->size - at < PIECE_BYTES ? file->size - at : PIECE_BYTES;
-        struct error *error =
-            log_map_blob(file->log, file->blob, file->blob_offset + at, file->image + at, length);
+        struct error *error = read(file->log, file->blob, file->blob_offset + at, file->image + at,
+                                   MIN(end, file->size) - at);
         if (error) {
             error_free(error);
             return false;
         }
-        map_put(&file->loaded_pieces, at, true);
+        for (; at < end; at += PIECE_BYTES)
+            map_put(&file->loaded_pieces, at, true);
     }
     return true;
+}
+
+static bool load(struct elf_file *file, uint64_t offset, uint64_t size)
+{
+    return load_with(log_map_blob, file, offset, size);
 }
 
 static bool read_headers(struct elf_file *file)
@@ -127,6 +141,8 @@ void elf_file_close(struct elf_file *file)
     ARRAY_FREE(&file->segments);
     map_free(&file->loaded_pieces);
     map_free(&file->contents);
+    ARRAY_FREE(&file->packed);
+    map_free(&file->packed_numbers);
     ARRAY_FOR_EACH(buffer, &file->buffers)
         free(*buffer);
     ARRAY_FREE(&file->buffers);
@@ -199,29 +215,46 @@ Elf_Data *elf_file_replace_section(struct elf_file *file, Elf_Scn *section, void
     return data;
 }
 
-static bool unpack(uint32_t method, const void *packed, size_t packed_size, void *out, size_t size)
+/* libelf may not know zstd, and takes three times as long over zlib. */
+static void unpack(struct packed_section *section)
 {
-    if (method == COMPRESSED_WITH_ZSTD)
-        return ZSTD_decompress(out, size, packed, packed_size) == size;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool is_whole = inflater && method == ELFCOMPRESS_ZLIB &&
-                    !libdeflate_zlib_decompress(inflater, packed, packed_size, out, size, NULL);
-    libdeflate_free_decompressor(inflater);
-    return is_whole;
+    bool is_whole;
+    if (section->method == COMPRESSED_WITH_ZSTD) {
+        is_whole = ZSTD_decompress(section->bytes, section->size, section->stored,
+                                   section->stored_size) == section->size;
+    } else {
+        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        is_whole = inflater && section->method == ELFCOMPRESS_ZLIB &&
+                   !libdeflate_zlib_decompress(inflater, section->stored, section->stored_size,
+                                               section->bytes, section->size, NULL);
+        libdeflate_free_decompressor(inflater);
+    }
+    section->state = is_whole ? SECTION_UNPACKED : SECTION_DAMAGED;
 }
 
-/* libelf may not know zstd, and takes three times as long over zlib. */
-static Elf_Data *decompress_bytes(struct elf_file *file, Elf_Scn *section, const Elf64_Chdr *header)
+/* Gives the section room for its contents, which takes no memory until they come. */
+static Elf_Data *make_room(struct elf_file *file, Elf_Scn *section, const Elf64_Chdr *header)
 {
-    uint64_t size = header->ch_size;
     const Elf_Data *stored = elf_rawdata(section, NULL);
-    if (!stored || stored->d_size < sizeof(Elf64_Chdr))
+    void *bytes = stored && stored->d_size >= sizeof(*header) ? calloc(header->ch_size, 1) : NULL;
+    if (!bytes)
         return NULL;
-    AUTO_FREE void *bytes = malloc(size);
-    if (!bytes || !unpack(header->ch_type, (const char *)stored->d_buf + sizeof(Elf64_Chdr),
-                          stored->d_size - sizeof(Elf64_Chdr), bytes, size))
-        return NULL;
-    return elf_file_replace_section(file, section, elf_file_keep(file, TAKE(bytes, NULL)), size);
+    struct packed_section packed = {.method = header->ch_type,
+                                    .stored = (const char *)stored->d_buf + sizeof(*header),
+                                    .stored_size = stored->d_size - sizeof(*header),
+                                    .bytes = elf_file_keep(file, bytes),
+                                    .size = header->ch_size};
+    ARRAY_PUSH(&file->packed, packed);
+    Elf_Data *data = elf_file_replace_section(file, section, bytes, packed.size);
+    if (data)
+        map_put(&file->packed_numbers, (uint64_t)bytes, file->packed.count);
+    return data;
+}
+
+static struct packed_section *packed_section_of(struct elf_file *file, const Elf_Data *data)
+{
+    uint64_t number = data ? map_get(&file->packed_numbers, (uint64_t)data->d_buf) : 0;
+    return number ? &file->packed.items[number - 1] : NULL;
 }
 
 bool elf_file_may_unpack(struct elf_file *file, uint64_t size)
@@ -232,7 +265,13 @@ bool elf_file_may_unpack(struct elf_file *file, uint64_t size)
     return true;
 }
 
-static Elf_Data *decompress(struct elf_file *file, Elf_Scn *section)
+static bool is_compressed(const struct elf_file *file, Elf_Scn *section)
+{
+    return (elf_section_header(section).sh_flags & SHF_COMPRESSED) ||
+           !strncmp(elf_file_section_name(file, section), ".zdebug_", 8);
+}
+
+static Elf_Data *start_decompressing(struct elf_file *file, Elf_Scn *section)
 {
     Elf64_Chdr header;
     bool is_standard = gelf_getchdr(section, &header);
@@ -241,7 +280,7 @@ static Elf_Data *decompress(struct elf_file *file, Elf_Scn *section)
     if (!elf_file_may_unpack(file, header.ch_size))
         return NULL;
     if (is_standard && elf_section_header(section).sh_type == SHT_PROGBITS)
-        return decompress_bytes(file, section, &header);
+        return make_room(file, section, &header);
     if ((is_standard ? elf_compress : elf_compress_gnu)(section, 0, 0) < 0)
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
@@ -250,15 +289,59 @@ static Elf_Data *decompress(struct elf_file *file, Elf_Scn *section)
     return data;
 }
 
-Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section)
+/* What was compressed may have yet to be unpacked into it. */
+static Elf_Data *room_of(struct elf_file *file, Elf_Scn *section)
 {
     Elf_Data *data = section ? (Elf_Data *)map_get(&file->contents, elf_ndxscn(section)) : NULL;
-    if (!data && elf_file_load_section(file, section)) {
-        bool is_compressed = (elf_section_header(section).sh_flags & SHF_COMPRESSED) ||
-                             !strncmp(elf_file_section_name(file, section), ".zdebug_", 8);
-        data = is_compressed ? decompress(file, section) : elf_getdata(section, NULL);
-    }
+    if (!data && elf_file_load_section(file, section))
+        data = is_compressed(file, section) ? start_decompressing(file, section)
+                                            : elf_getdata(section, NULL);
     return data && data->d_buf ? data : NULL;
+}
+
+Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section)
+{
+    Elf_Data *data = room_of(file, section);
+    struct packed_section *packed = packed_section_of(file, data);
+    if (packed && packed->state == SECTION_PACKED)
+        unpack(packed);
+    return packed && packed->state == SECTION_DAMAGED ? NULL : data;
+}
+
+bool elf_file_defer_section(struct elf_file *file, Elf_Scn *section)
+{
+    return !is_compressed(file, section) || room_of(file, section);
+}
+
+static int compare_largest_first(const void *left, const void *right)
+{
+    const struct packed_section *const *a = left, *const *b = right;
+    return ((*a)->size < (*b)->size) - ((*a)->size > (*b)->size);
+}
+
+static void unpack_numbered(void *sections, size_t index)
+{
+    unpack(((struct packed_section **)sections)[index]);
+}
+
+void elf_file_read_sections(struct elf_file *file, Elf_Scn *const *sections, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        Elf64_Shdr header = elf_section_header(sections[index]);
+        if (!map_get(&file->contents, elf_ndxscn(sections[index])))
+            load_with(log_read_blob_in_parallel, file, header.sh_offset, header.sh_size);
+        room_of(file, sections[index]);
+    }
+    ARRAY(struct packed_section *) large = {0};
+    for (size_t index = 0; index < count; index++) {
+        struct packed_section *packed = packed_section_of(file, room_of(file, sections[index]));
+        if (packed && packed->state == SECTION_PACKED && packed->size >= BYTES_WORTH_THREADS)
+            ARRAY_PUSH(&large, packed);
+    }
+    if (large.count)
+        qsort((void *)large.items, large.count, sizeof(*large.items), compare_largest_first);
+    run_in_parallel(unpack_numbered, (void *)large.items, large.count);
+    ARRAY_FREE(&large);
 }
 
 struct symbol_table elf_file_symbol_table(struct elf_file *file, Elf_Scn *section)

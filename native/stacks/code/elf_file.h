@@ -9,6 +9,19 @@
 #include "support/array.h"
 #include "support/map.h"
 
+/* A compressed section, and the room for its contents. */
+struct packed_section {
+    uint32_t method;
+    enum {
+        SECTION_PACKED,
+        SECTION_UNPACKED,
+        SECTION_DAMAGED
+    } state;
+    const void *stored;
+    void *bytes;
+    size_t stored_size, size;
+};
+
 struct elf_file {
     Elf *elf;
     Elf64_Ehdr header;
@@ -21,6 +34,8 @@ struct elf_file {
     uint64_t blob_offset;
     struct map loaded_pieces;
     struct map contents; /* By index, the data of the sections that are not as in the image. */
+    ARRAY(struct packed_section) packed;
+    struct map packed_numbers; /* From 1, by the address of the room. */
     uint64_t unpacked_bytes;
     ARRAY(void *) buffers;
 };
@@ -50,6 +65,11 @@ Elf_Scn *elf_file_section_at(const struct elf_file *file, uint64_t address);
 bool elf_file_load_section(struct elf_file *file, Elf_Scn *section);
 /* Decompressed, for libdw too. The section may be NULL. */
 Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section);
+/* Does most of that work for some distinct sections, on several threads. Not in a replay. */
+void elf_file_read_sections(struct elf_file *file, Elf_Scn *const *sections, size_t count);
+/* Lets libdw open the file without the section being read. It must not look inside until
+ * elf_file_section_data has succeeded. */
+bool elf_file_defer_section(struct elf_file *file, Elf_Scn *section);
 /* Gives the section other contents, for libdw too. They must outlast the file. */
 Elf_Data *elf_file_replace_section(struct elf_file *file, Elf_Scn *section, void *bytes,
                                    size_t size);

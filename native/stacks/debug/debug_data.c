@@ -111,6 +111,15 @@ bool debug_data_follow(struct debug_data *data, Dwarf_Attribute *reference, Dwar
     return split_units_type(&data->split, signature, out);
 }
 
+bool debug_data_read_locations(struct debug_data *data)
+{
+    struct elf_file *file = debug_data_holder(data);
+    struct error *error = debug_section_read(file, "loclists") ?: debug_section_read(file, "loc");
+    bool is_whole = !error;
+    report(data, error);
+    return is_whole;
+}
+
 void debug_data_check_lines(struct debug_data *data, Dwarf_Die *unit)
 {
     if (dwarf_hasattr_integrate(unit, DW_AT_stmt_list) &&

@@ -33,5 +33,7 @@ struct elf_file *debug_data_symbols(const struct debug_data *data);
 
 /* As dwarf_formref_die, which misses the types in a .dwp. */
 bool debug_data_follow(struct debug_data *data, Dwarf_Attribute *reference, Dwarf_Die *out);
+/* Comes before libdw is asked for a list of locations, which it must not be after false. */
+bool debug_data_read_locations(struct debug_data *data);
 /* Reports the unit's line table if that is damaged. */
 void debug_data_check_lines(struct debug_data *data, Dwarf_Die *unit);

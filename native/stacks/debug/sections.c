@@ -52,12 +52,49 @@ static void join_sections(struct elf_file *file, const char *name)
         elf_file_replace_section(file, first, elf_file_keep(file, joined.items), joined.count);
 }
 
+/* A fifth of an optimised program's DWARF says where variables are, or is of no use to us. */
+static bool is_deferred(const char *name)
+{
+    static const char *const names[] = {"loc",          "loclists",     "macro",    "macinfo",
+                                        "aranges",      "names",        "pubnames", "pubtypes",
+                                        "gnu_pubnames", "gnu_pubtypes"};
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        if (strcmp(name, names[index]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct error *damage(struct elf_file *file, Elf_Scn *section)
+{
+    return error_new("its section %s is damaged, or compressed in an unknown way",
+                     elf_file_section_name(file, section));
+}
+
+struct error *debug_section_read(struct elf_file *file, const char *name)
+{
+    Elf_Scn *section = debug_section(file, name);
+    if (!section)
+        return NULL;
+    elf_file_read_sections(file, &section, 1);
+    return elf_file_section_data(file, section) ? NULL : damage(file, section);
+}
+
 struct error *debug_sections_unpack(struct elf_file *file)
 {
+    ARRAY(Elf_Scn *) needed = {0};
     FOR_EACH_SECTION(section, file) {
-        if (debug_section_name(file, section) && !elf_file_section_data(file, section))
-            return error_new("its section %s is damaged, or compressed in an unknown way",
-                             elf_file_section_name(file, section));
+        const char *name = debug_section_name(file, section);
+        if (name && !is_deferred(name))
+            ARRAY_PUSH(&needed, section);
+    }
+    elf_file_read_sections(file, needed.items, needed.count);
+    ARRAY_FREE(&needed);
+    FOR_EACH_SECTION(section, file) {
+        const char *name = debug_section_name(file, section);
+        if (name && !(is_deferred(name) ? elf_file_defer_section(file, section)
+                                        : elf_file_section_data(file, section) != NULL))
+            return damage(file, section);
     }
     elf_file_section_data(file, elf_file_section(file, ".gnu_debugaltlink"));
     join_sections(file, "info.dwo");

@@ -11,7 +11,10 @@ const char *debug_section_name(const struct elf_file *file, Elf_Scn *section);
 Elf_Scn *debug_section(const struct elf_file *file, const char *name);
 Elf_Data *debug_section_data(struct elf_file *file, const char *name);
 
-/* Reads and decompresses them all. */
+/* For one that debug_sections_unpack leaves, before libdw looks into it. It may be absent. */
+struct error *debug_section_read(struct elf_file *file, const char *name);
+
+/* Reads and decompresses all that the names and lines of code need. */
 struct error *debug_sections_unpack(struct elf_file *file);
 /* Also opens them with libdw. End the result before closing the file. */
 struct error *debug_sections_begin(struct elf_file *file, Dwarf **out);

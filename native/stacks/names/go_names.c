@@ -10,7 +10,7 @@ bool go_add_names(const struct go_table *table, uint64_t address, struct code_na
     struct go_calls calls = {0};
     go_calls_at(&function, address, &calls);
     for (size_t index = calls.all.count; index-- > 0;)
-        ARRAY_PUSH(&found->names, format_text("%s", calls.all.items[index].name));
+        ARRAY_PUSH(&found->names, calls.all.items[index].name);
     ARRAY_FREE(&calls.all);
     return true;
 }

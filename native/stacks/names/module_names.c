@@ -16,6 +16,13 @@
 #define INTERNAL_PREFIX "__GI_"
 #define MAX_CALLERS_NAMED 8
 
+/* What a function's or an inlined call's entry says, which many addresses share. */
+struct description {
+    const char *name; /* As of an inlined call. */
+    bool has_name, has_lines;
+    struct source_line call, declared;
+};
+
 struct module_names {
     char *base_name;
     struct elf_file *file, *debug_file;
@@ -25,6 +32,9 @@ struct module_names {
     struct source_files source_files;
     struct copies copies;
     struct map entry_names;    /* From a debug entry's address in memory to its name. */
+    struct map symbol_names, stub_names, offset_names; /* Of code that has no entry. */
+    struct map descriptions;   /* From a debug entry's address in memory to its description. */
+    struct scope_chain chain;  /* At the latest address. */
     struct unwind_table table; /* Read at first need. */
     uint64_t main_address;
 };
@@ -50,11 +60,21 @@ struct module_names *module_names_open(struct elf_file *file, const char *path,
     return module;
 }
 
+static void free_values(struct map *map)
+{
+    MAP_FOR_EACH(entry, map)
+        free((void *)entry->value);
+    map_free(map);
+}
+
 void module_names_close(struct module_names *module)
 {
-    MAP_FOR_EACH(entry, &module->entry_names)
-        free((char *)entry->value);
-    map_free(&module->entry_names);
+    free_values(&module->entry_names);
+    free_values(&module->symbol_names);
+    free_values(&module->stub_names);
+    free_values(&module->offset_names);
+    free_values(&module->descriptions);
+    ARRAY_FREE(&module->chain.entries);
     source_files_free(&module->source_files);
     copies_free(&module->copies);
     unwind_table_free(&module->table);
@@ -134,23 +154,42 @@ static char *name_of_symbol(struct module_names *module, const struct symbol *sy
     return public_name(module, symbols_best_alias(&module->symbols, symbol, NULL)->name, symbol);
 }
 
-static char *name_without_debug_information(struct module_names *module, uint64_t address)
+/* Takes the name over. */
+static const char *keep(struct map *names, uint64_t key, char *name)
+{
+    map_put(names, key, (uint64_t)name);
+    return name;
+}
+
+static const char *name_by_offset(struct module_names *module, uint64_t offset)
+{
+    return (const char *)map_get(&module->offset_names, offset)
+               ?: keep(&module->offset_names, offset,
+                       format_text("%s+0x%" PRIx64, module->base_name, offset));
+}
+
+static const char *name_without_debug_information(struct module_names *module, uint64_t address)
 {
     const struct symbol *symbol = symbol_at(module, address);
     if (symbol)
-        return name_of_symbol(module, symbol);
+        return (const char *)map_get(&module->symbol_names, (uint64_t)symbol)
+                   ?: keep(&module->symbol_names, (uint64_t)symbol, name_of_symbol(module, symbol));
     uint64_t start = function_start(module, address);
     if (start == module->main_address && ranges_find(unwind_entries(module), address))
-        return format_text("main");
-    return format_text("%s+0x%" PRIx64, module->base_name, start - elf_file_base(module->file));
+        return "main";
+    return name_by_offset(module, start - elf_file_base(module->file));
 }
 
-static char *name_of_stub(struct module_names *module, const struct stub_target *target)
+/* NULL if it is not known where the stub leads. */
+static const char *name_of_stub(struct module_names *module, uint64_t address)
 {
-    AUTO_FREE char *name = target->symbol
-                               ? demangled(target->symbol)
-                               : name_without_debug_information(module, target->resolver);
-    return format_text("%s@plt", name);
+    const char *known = (const char *)map_get(&module->stub_names, address);
+    struct stub_target target;
+    if (known || !find_stub_target(module->file, address, &target))
+        return known;
+    AUTO_FREE char *symbol = target.symbol ? demangled(target.symbol) : NULL;
+    const char *name = symbol ?: name_without_debug_information(module, target.resolver);
+    return keep(&module->stub_names, address, format_text("%s@plt", name));
 }
 
 static char *name_of_entry(struct module_names *module, Dwarf_Die *entry, const struct symbol *here,
@@ -212,50 +251,56 @@ static const char *remembered_name(struct module_names *module, Dwarf_Die *entry
     return name;
 }
 
+static struct description *description_of(struct module_names *module, Dwarf_Die *entry)
+{
+    return map_object(&module->descriptions, (uint64_t)entry->addr, sizeof(struct description));
+}
+
+static const char *name_of_call(struct module_names *module, Dwarf_Die *call)
+{
+    struct description *known = description_of(module, call);
+    if (!TAKE(known->has_name, true))
+        known->name = remembered_name(module, call, NULL);
+    return known->name;
+}
+
 static void add_declared_names(struct module_names *module, uint64_t address,
                                struct code_names *found)
 {
-    struct scope_chain chain = {0};
-    scopes_at(module->scopes, address, &chain);
-    for (size_t depth = 0; depth < chain.entries.count; depth++) {
-        Dwarf_Die *entry = &chain.entries.items[depth];
-        const char *name =
-            remembered_name(module, entry, depth ? NULL : symbol_at(module, address));
+    struct scope_chain *chain = &module->chain;
+    scopes_at(module->scopes, address, chain);
+    if (!chain->entries.count)
+        return;
+    Dwarf_Die *function = &chain->entries.items[0];
+    ARRAY_PUSH(&found->names, remembered_name(module, function, symbol_at(module, address))
+                                  ?: name_without_debug_information(module, address));
+    found->is_main = is_declared_main(function);
+    for (size_t depth = 1; depth < chain->entries.count; depth++) {
+        const char *name = name_of_call(module, &chain->entries.items[depth]);
         if (name)
-            ARRAY_PUSH(&found->names, format_text("%s", name));
-        else if (depth == 0)
-            ARRAY_PUSH(&found->names, name_without_debug_information(module, address));
-        found->is_main |= depth == 0 && is_declared_main(entry);
+            ARRAY_PUSH(&found->names, name);
     }
-    ARRAY_FREE(&chain.entries);
 }
 
 struct code_names module_names_at(struct module_names *module, uint64_t offset)
 {
     struct code_names found = {0};
     uint64_t address;
-    struct stub_target target;
     if (!module->file || !elf_file_address_of(module->file, offset, &address)) {
-        ARRAY_PUSH(&found.names, format_text("%s+0x0", module->base_name));
+        ARRAY_PUSH(&found.names, name_by_offset(module, 0));
         return found;
     }
     if (go_add_names(&module->symbols.go, address, &found))
         return found;
-    if (is_in_plt(module->file, address) && find_stub_target(module->file, address, &target))
-        ARRAY_PUSH(&found.names, name_of_stub(module, &target));
+    const char *stub = is_in_plt(module->file, address) ? name_of_stub(module, address) : NULL;
+    if (stub)
+        ARRAY_PUSH(&found.names, stub);
     else if (module->scopes)
         add_declared_names(module, address, &found);
     if (found.names.count == 0)
         ARRAY_PUSH(&found.names, name_without_debug_information(module, address));
     found.is_main |= strcmp(found.names.items[0], "main") == 0;
     return found;
-}
-
-void code_names_free(struct code_names *names)
-{
-    ARRAY_FOR_EACH(name, &names->names)
-        free(*name);
-    ARRAY_FREE(&names->names);
 }
 
 static uint64_t start_without_debug_information(struct module_names *module, uint64_t address)
@@ -279,15 +324,18 @@ static void add_lines(struct module_names *module, struct scope_chain *chain,
     ARRAY_PUSH(&found->functions, (struct function_lines){0});
     for (size_t depth = 0; depth < chain->entries.count; depth++) {
         Dwarf_Die *entry = &chain->entries.items[depth];
+        if (depth > 0 && !name_of_call(module, entry))
+            continue;
+        struct description *known = description_of(module, entry);
+        if (!TAKE(known->has_lines, true)) {
+            known->call = depth ? line_of_inlined_call(files, entry) : (struct source_line){0};
+            known->declared = line_of_declaration(files, entry);
+        }
         if (depth > 0) {
-            if (!remembered_name(module, entry, NULL))
-                continue;
-            found->functions.items[found->functions.count - 1].at =
-                line_of_inlined_call(files, entry);
+            found->functions.items[found->functions.count - 1].at = known->call;
             ARRAY_PUSH(&found->functions, (struct function_lines){0});
         }
-        found->functions.items[found->functions.count - 1].declared =
-            line_of_declaration(files, entry);
+        found->functions.items[found->functions.count - 1].declared = known->declared;
     }
     found->functions.items[found->functions.count - 1].at =
         line_of_address(files, &chain->unit, found->address);
@@ -300,16 +348,32 @@ struct code_lines module_lines_at(struct module_names *module, uint64_t offset)
     if (!module->file || !elf_file_address_of(module->file, offset, &found.address) ||
         go_add_lines(&module->symbols.go, &module->source_files, &found))
         return found;
-    struct scope_chain chain = {0};
+    struct scope_chain *chain = &module->chain;
     if (module->scopes)
-        scopes_at(module->scopes, found.address, &chain);
-    if (chain.unit.addr)
-        add_lines(module, &chain, &found);
-    if (chain.entries.count)
-        found.function_start = scope_start(&chain.entries.items[0]);
+        scopes_at(module->scopes, found.address, chain);
+    if (chain->unit.addr)
+        add_lines(module, chain, &found);
+    if (chain->entries.count)
+        found.function_start = scope_start(&chain->entries.items[0]);
     if (!found.function_start)
         found.function_start = start_without_debug_information(module, found.address);
-    ARRAY_FREE(&chain.entries);
+    return found;
+}
+
+struct code_position module_position_at(struct module_names *module, uint64_t offset)
+{
+    struct code_lines go = {0};
+    if (!module->file || !elf_file_address_of(module->file, offset, &go.address))
+        return (struct code_position){0};
+    struct code_position found = {.address = go.address};
+    Dwarf_Die unit;
+    if (go_add_lines(&module->symbols.go, &module->source_files, &go)) {
+        found.at = go.functions.items[go.functions.count - 1].at;
+        ARRAY_FREE(&go.functions);
+    } else if (module->scopes && scopes_unit_at(module->scopes, found.address, &unit)) {
+        found.at = line_of_address(&module->source_files, &unit, found.address);
+        debug_data_check_lines(module->debug_data, &unit);
+    }
     return found;
 }
 

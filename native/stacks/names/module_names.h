@@ -8,7 +8,8 @@
 #include "stacks/debug/debug_data.h"
 
 struct code_names {
-    ARRAY(char *) names; /* The function, then those inlined into it, inward. Never empty. */
+    /* The function, then those inlined into it, inward. Never empty. */
+    ARRAY(const char *) names;
     bool is_main;
 };
 
@@ -19,9 +20,8 @@ struct module_names *module_names_open(struct elf_file *file, const char *path,
                                        struct debug_search *search);
 void module_names_close(struct module_names *module);
 
-/* What is at an offset in the file. */
+/* What is at an offset in the file. Free the array. The names last as long as the module. */
 struct code_names module_names_at(struct module_names *module, uint64_t offset);
-void code_names_free(struct code_names *names);
 
 struct code_lines {
     uint64_t address, function_start;       /* As linked; 0 outside the file's segments. */
@@ -30,6 +30,9 @@ struct code_lines {
 
 /* Free the array. The paths last as long as the module. */
 struct code_lines module_lines_at(struct module_names *module, uint64_t offset);
+
+/* The address and the innermost line of those. */
+struct code_position module_position_at(struct module_names *module, uint64_t offset);
 
 /* Code around an offset that is all of one function, though perhaps not all of it. */
 struct code_extent {

@@ -152,6 +152,14 @@ static const struct range *find_inside(struct scopes *scopes, size_t scope, enum
     return ranges_find(&scopes->all.items[scope].inside, address);
 }
 
+bool scopes_unit_at(struct scopes *scopes, uint64_t address, Dwarf_Die *out)
+{
+    const struct range *unit = ranges_find(&scopes->units, address);
+    if (unit)
+        *out = scopes->all.items[unit->value].entry;
+    return unit;
+}
+
 void scopes_at(struct scopes *scopes, uint64_t address, struct scope_chain *chain)
 {
     chain->entries.count = 0;

@@ -26,6 +26,8 @@ struct scopes;
 struct scopes *scopes_open(struct debug_data *data);
 void scopes_close(struct scopes *scopes);
 
+/* False if no unit holds the address. */
+bool scopes_unit_at(struct scopes *scopes, uint64_t address, Dwarf_Die *out);
 /* Replaces the chain's entries: with none if no function is described there. */
 void scopes_at(struct scopes *scopes, uint64_t address, struct scope_chain *chain);
 

@@ -18,6 +18,7 @@ struct code_source {
     bool is_program;
     struct module_names *module;       /* Read for the first frame. */
     struct map frames, located_frames; /* By place. */
+    struct map functions;              /* By the address of the name that the module gave. */
 };
 
 struct symbolizer {
@@ -49,6 +50,7 @@ static void free_source(struct code_source *source)
     MAP_FOR_EACH(entry, &source->located_frames)
         free((void *)entry->value);
     map_free(&source->located_frames);
+    map_free(&source->functions);
     if (source->module)
         module_names_close(source->module);
     free(source->function);
@@ -188,8 +190,19 @@ static struct code_names look_up(struct symbolizer *symbolizer, struct code_sour
     if (source->path)
         return module_names_at(symbolizer_module_names(symbolizer, source), place);
     struct code_names found = {0};
-    ARRAY_PUSH(&found.names, format_text("%s", *source->function ? source->function : "[unknown]"));
+    ARRAY_PUSH(&found.names, *source->function ? source->function : "[unknown]");
     return found;
+}
+
+static const struct function *function_named(struct symbolizer *symbolizer,
+                                             struct code_source *source, const char *name)
+{
+    const struct function *function = (void *)map_get(&source->functions, (uint64_t)name);
+    if (!function) {
+        function = intern(symbolizer, name, source->base_name);
+        map_put(&source->functions, (uint64_t)name, (uint64_t)function);
+    }
+    return function;
 }
 
 const struct named_frame *symbolizer_name(struct symbolizer *symbolizer, struct code_source *source,
@@ -202,8 +215,8 @@ const struct named_frame *symbolizer_name(struct symbolizer *symbolizer, struct 
     frame = allocate(sizeof(*frame) + found.names.count * sizeof(const struct function *));
     frame->is_main = found.is_main && source->is_program;
     ARRAY_FOR_EACH(name, &found.names)
-        frame->functions[frame->count++] = intern(symbolizer, *name, source->base_name);
-    code_names_free(&found);
+        frame->functions[frame->count++] = function_named(symbolizer, source, *name);
+    ARRAY_FREE(&found.names);
     map_put(&source->frames, place, (uint64_t)frame);
     return frame;
 }
@@ -231,4 +244,13 @@ const struct located_frame *symbolizer_locate(struct symbolizer *symbolizer,
     ARRAY_FREE(&found.functions);
     map_put(&source->located_frames, place, (uint64_t)frame);
     return frame;
+}
+
+struct code_position symbolizer_position(struct symbolizer *symbolizer, struct code_source *source,
+                                         uint64_t place)
+{
+    if (source->path)
+        return module_position_at(symbolizer_module_names(symbolizer, source), place);
+    const struct located_frame *frame = symbolizer_locate(symbolizer, source, place);
+    return (struct code_position){frame->address, frame->functions[0].at};
 }

@@ -64,6 +64,9 @@ const struct function *symbolizer_label(struct symbolizer *symbolizer, const cha
 /* Line tables are read only for this, so ask only if lines are wanted. */
 const struct located_frame *symbolizer_locate(struct symbolizer *symbolizer,
                                               struct code_source *source, uint64_t place);
+/* As the innermost function of that, but it reads no names and keeps nothing. */
+struct code_position symbolizer_position(struct symbolizer *symbolizer, struct code_source *source,
+                                         uint64_t place);
 /* The module's file and symbols, for stacks/names/module_names.h. NULL for generated code. */
 struct module_names *symbolizer_module_names(struct symbolizer *symbolizer,
                                              struct code_source *source);

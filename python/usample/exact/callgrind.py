@@ -4,36 +4,29 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from typing import Iterator, NamedTuple, Sequence
+from itertools import zip_longest
+from operator import itemgetter
+from typing import Callable, Iterator, Sequence
 
 from usample import __version__
-from usample.exact.details import Location
+from usample.exact.details import Instruction, Location
 from usample.exact.model import CACHES, EVENTS, Profile, Row, CallSite
-from usample.exact.places import Located, Places
+from usample.exact.places import Places
+from usample.names import Position
 from usample.output import printable
 from usample.recording import Recording
-from usample.rows import summed
 
 _UNKNOWN = "???"
 
 
-class _Position(NamedTuple):
-    address: int = 0
-    file: str = _UNKNOWN
-    line: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.address:#x} {self.line}"
+def _text_of(position: Position) -> str:
+    return f"{position[0]:#x} {position[2]}"
 
 
-class _Counts:
-    """Writes the events that were counted."""
-
-    def __init__(self, profile: Profile) -> None:
-        self._indexes = [EVENTS.index(event) for event in profile.question.events]
-
-    def __call__(self, events: Sequence[int]) -> str:
-        return " ".join([str(events[index]) for index in self._indexes])
+def _counts_writer(profile: Profile) -> Callable[[Sequence[int]], str]:
+    """It writes the events that were counted."""
+    fields = (f"{{0[{EVENTS.index(event)}]}}" for event in profile.question.events)
+    return " ".join(fields).format
 
 
 def _descriptions(profile: Profile) -> str:
@@ -46,18 +39,22 @@ def _command(profile: Profile) -> str:
     return f"cmd: {printable(shlex.join(process.command) or process.name)}\n"
 
 
+def _total(costs: list[Sequence[int]]) -> Sequence[int]:
+    return costs[0] if len(costs) == 1 else list(map(sum, zip_longest(*costs, fillvalue=0)))
+
+
 def cachegrind(recording: Recording, profile: Profile) -> Iterator[str]:
     """Self costs by file, function and line."""
-    places, counts = Places(recording, profile), _Counts(profile)
+    places, counts = Places(recording, profile), _counts_writer(profile)
     yield _descriptions(profile) + _command(profile)
     yield f"events: {' '.join(profile.question.events)}\n"
     for row in profile.rows:
-        files: dict[str, dict[int, Sequence[int]]] = defaultdict(dict)
-        for instruction, _, frames in places.locate(row):
-            lines, line = files[frames[-1].file or _UNKNOWN], frames[-1].line
-            lines[line] = summed(lines.get(line, ()), instruction.events)
+        files: dict[str, dict[int, list[Sequence[int]]]] = defaultdict(lambda: defaultdict(list))
+        instructions = profile.details.instructions(row)
+        for instruction, (_, file, line) in zip(instructions, places.positions(instructions)):
+            files[file or _UNKNOWN][line].append(instruction.events)
         for file, lines in files.items():
-            text = "".join(f"{line} {counts(lines[line])}\n" for line in sorted(lines))
+            text = "".join(f"{line} {counts(_total(lines[line]))}\n" for line in sorted(lines))
             yield f"fl={file}\nfn={row.name}\n{text}"
     yield f"summary: {counts(profile.events)}\n"
 
@@ -66,11 +63,10 @@ class _Callgrind:
     def __init__(self, recording: Recording, profile: Profile) -> None:
         self._profile = profile
         self._places = Places(recording, profile)
-        self._counts = _Counts(profile)
+        self._counts = _counts_writer(profile)
         self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
         self._homes: dict[Row, tuple[str, str]] = {}
         self._file = _UNKNOWN
-        self._own_places: dict[Location, _Position] = {}  # Of the function being written.
         self._sites: dict[Row, list[CallSite]] = defaultdict(list)
         self._entries: dict[Row, Location] = {}
         for site in profile.sites:
@@ -85,11 +81,9 @@ class _Callgrind:
         numbers[name] = len(numbers) + 1
         return f"{key}=({numbers[name]}) {printable(name)}\n"
 
-    def _position(self, location: Location) -> _Position:
-        if not location.module:
-            return _Position()
-        frame = self._places.frames(location)[-1]
-        return _Position(frame.address, frame.file or _UNKNOWN, frame.line)
+    def _positions(self, locations: list[Location]) -> list[Position]:
+        found = self._places.positions(locations)
+        return [at if each.module else (0, "", 0) for each, at in zip(locations, found)]
 
     def _home(self, row: Row) -> tuple[str, str]:
         """Its object and file, by which readers tell functions of one name apart."""
@@ -108,57 +102,49 @@ class _Callgrind:
         self._file = file
         return self._name("fi", "file", file)
 
-    def _jumps(self, located: Located, jumps: dict[Location, int], here: str) -> Iterator[str]:
-        instruction = located.instruction
-        for destination, count in sorted(jumps.items()):
-            if destination not in self._own_places:
-                continue  # It is a call, or its destination has yet to run.
-            target = self._own_places[destination]
-            if target.file != self._file:
-                yield self._name("jfi", "file", target.file)
-            if instruction.is_branch:
-                yield f"jcnd={count}/{instruction.events[0]} {target}\n{here}\n"
-            else:
-                yield f"jump={count} {target}\n{here}\n"
+    def _jump(self, instruction: Instruction, count: int, target: Position) -> str:
+        file = target[1] or _UNKNOWN
+        move = self._name("jfi", "file", file) if file != self._file else ""
+        if instruction.is_branch:
+            return f"{move}jcnd={count}/{instruction.events[0]} {_text_of(target)}\n"
+        return f"{move}jump={count} {_text_of(target)}\n"
 
-    def _call(self, site: CallSite) -> Iterator[str]:
-        position = self._position(site.location)
-        path, file = self._home(site.callee)
-        yield self._move_to(position.file)
-        if path != self._home(site.caller)[0]:
-            yield self._name("cob", "object", path)
-        # callgrind_annotate shortens the paths in its folder, but not those that it reads here.
-        if file != self._file:
-            yield self._name("cfi", "file", file)
-        yield self._name("cfn", "function", site.callee.name)
-        # The format has no way to say that a call began before the range.
-        yield f"calls={max(site.calls, 1)} {self._position(site.destination)}\n"
-        yield f"{position} {self._counts(site.events)}\n"
-
-    def _function(self, row: Row) -> Iterator[str]:
-        path, self._file = self._home(row)
-        yield "\n" + self._name("ob", "object", path)
-        yield self._name("fl", "file", self._file)
-        yield self._name("fn", "function", row.name)
-        instructions = list(self._places.locate(row))
-        self._own_places = {
-            Location(each.module, each.place): _Position(
-                address, frames[-1].file or _UNKNOWN, frames[-1].line
-            )
-            for each, address, frames in instructions
-        }
+    def _instructions(self, row: Row) -> Iterator[str]:
+        instructions = self._profile.details.instructions(row)
+        positions = self._places.positions(instructions)
+        own = dict(zip(map(itemgetter(0, 1), instructions), positions))
         jumps = self._profile.details.jumps(row)
-        for located in instructions:
-            location = Location(*located.instruction[:2])
-            position = self._own_places[location]
-            here = str(position)
-            yield self._move_to(position.file)
-            yield f"{here} {self._counts(located.instruction.events)}\n"
-            if located.instruction.taken:
-                yield from self._jumps(located, jumps.get(location, {}), here)
-        sites = self._sites[row]
-        for site in sorted(sites, key=lambda site: (site.location.place, site.callee.name)):
-            yield from self._call(site)
+        for instruction, position in zip(instructions, positions):
+            move, here = self._move_to(position[1] or _UNKNOWN), _text_of(position)
+            yield f"{move}{here} {self._counts(instruction.events)}\n"
+            if instruction.taken:
+                for destination, count in sorted(jumps.get(Location(*instruction[:2]), {}).items()):
+                    # Any other is a call, or its destination has yet to run.
+                    if target := own.get(destination):
+                        yield f"{self._jump(instruction, count, target)}{here}\n"
+
+    def _calls(self, row: Row) -> Iterator[str]:
+        sites = sorted(self._sites[row], key=lambda site: (site.location.place, site.callee.name))
+        starts = self._positions([site.location for site in sites])
+        ends = self._positions([site.destination for site in sites])
+        for site, start, end in zip(sites, starts, ends):
+            path, file = self._home(site.callee)
+            yield self._move_to(start[1] or _UNKNOWN)
+            if path != self._home(row)[0]:
+                yield self._name("cob", "object", path)
+            # callgrind_annotate shortens the paths in its folder, but not those that it reads here.
+            if file != self._file:
+                yield self._name("cfi", "file", file)
+            yield self._name("cfn", "function", site.callee.name)
+            # The format has no way to say that a call began before the range.
+            yield f"calls={max(site.calls, 1)} {_text_of(end)}\n"
+            yield f"{_text_of(start)} {self._counts(site.events)}\n"
+
+    def _function(self, row: Row) -> str:
+        path, self._file = self._home(row)
+        head = "\n" + self._name("ob", "object", path)
+        head += self._name("fl", "file", self._file) + self._name("fn", "function", row.name)
+        return "".join([head, *self._instructions(row), *self._calls(row)])
 
     def write(self) -> Iterator[str]:
         profile = self._profile
@@ -167,8 +153,7 @@ class _Callgrind:
         yield f"{_descriptions(profile)}\npositions: instr line\n"
         yield f"events: {' '.join(profile.question.events)}\n"
         yield f"summary: {self._counts(profile.events)}\n"
-        for row in profile.rows:
-            yield "".join(self._function(row))
+        yield from map(self._function, profile.rows)
         yield f"\ntotals: {self._counts(profile.events)}\n"
 
 

@@ -58,13 +58,11 @@ def _histograms(bins: Counter[int], rate: int, dimension: bytes) -> Iterator[byt
 
 
 def _arcs(profile: Profile, places: Places, is_own: _Test) -> Iterator[bytes]:
-    def address(location: Location) -> int:
-        return places.frames(location)[0].address
-
     arcs: Counter[tuple[int, int]] = Counter()
     for site in profile.sites:
         if is_own(site.location) and is_own(site.destination):
-            arcs[address(site.location), address(site.destination)] += site.calls
+            start, end = places.positions([site.location, site.destination])
+            arcs[start[0], end[0]] += site.calls
     for (source, destination), calls in sorted(arcs.items()):
         for done in range(0, calls, _LARGEST_ARC):
             yield _ARC.pack(_ARC_TAG, source, destination, min(calls - done, _LARGEST_ARC))
@@ -82,7 +80,8 @@ def gmon(recording: Recording, profile: Profile) -> Gmon:
     counts: Counter[int] = Counter()
     for row in profile.rows:
         if row in profile.details.by_row and is_own(profile.details.first_location(row)):
-            for instruction, address, _ in places.locate(row):
+            instructions = profile.details.instructions(row)
+            for instruction, (address, _, _) in zip(instructions, places.positions(instructions)):
                 counts[address // _BIN_BYTES] += instruction.events[0]
     if not counts:
         raise Error("none of the program's own code ran in that part, and gmon has no libraries")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import Iterator, NamedTuple, Sequence
+from operator import itemgetter
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from usample.exact.details import Instruction, Location
 from usample.exact.model import Profile, Row
-from usample.names import Frame, Names
+from usample.names import Frame, Names, Position
 from usample.recording import Recording
 
 
@@ -48,6 +49,13 @@ class Places:
             else:  # Large programs mostly come without lines, and need not be searched for them.
                 shift = first[0].address - instructions[0].place
                 yield from (Located(each, each.place + shift, first) for each in instructions)
+
+    def positions(self, locations: Iterable[Location | Instruction]) -> list[Position]:
+        """Far sooner than `frames`, above all if those of a module come together."""
+        found: list[Position] = []
+        for module, group in groupby(locations, itemgetter(0)):
+            found += self._names.positions(self._modules[module], map(itemgetter(1), group))
+        return found
 
     def has_lines(self, row: Row) -> bool:
         """Whether the debug information covers a function that has instructions."""

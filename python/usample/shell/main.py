@@ -31,6 +31,7 @@ _SUBCOMMANDS = (
 )
 # argparse gives up on a positional that may be left out, once an option stands before it.
 _OPTIONAL_WORDS = {"annotate": "name", "diff": "after", "flame": "after"}
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
@@ -168,6 +169,8 @@ def _run(arguments: list[str]) -> int:
     options = _parse(arguments)
     # What has been imported stays, so no collection need look at it, not even the one at the exit.
     gc.freeze()
+    # Results are millions of objects that last, which the default would look through many times.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _handle_signals()
     try:
         with telling_debug_problems(options), keeping_workers(options):
