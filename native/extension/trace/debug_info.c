@@ -122,7 +122,7 @@ static PyObject *attribute_value(struct debug_info *self, Dwarf_Attribute *attri
     Dwarf_Sword signed_number;
     bool flag;
     if (dwarf_whatattr(attribute) == DW_AT_decl_file)
-        return text_or_none(numbered_file(attribute, &entry));
+        return text_or_none(numbered_file(self->data, attribute, &entry));
     if ((form == DW_FORM_sdata || form == DW_FORM_implicit_const) &&
         dwarf_formsdata(attribute, &signed_number) == 0)
         return PyLong_FromLong(signed_number);

@@ -34,3 +34,12 @@ static inline uint64_t read_leb128(struct byte_reader *reader)
     }
     return value;
 }
+
+static inline int64_t read_signed_leb128(struct byte_reader *reader)
+{
+    const uint8_t *start = reader->at;
+    uint64_t value = read_leb128(reader);
+    size_t bits = 7 * (reader->at - start);
+    bool is_negative = bits && bits < 64 && value >> (bits - 1);
+    return (int64_t)(is_negative ? value | UINT64_MAX << bits : value);
+}

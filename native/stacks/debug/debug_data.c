@@ -90,6 +90,12 @@ void debug_data_close(struct debug_data *data)
 {
     if (!data)
         return;
+    ARRAY_FOR_EACH(table, &data->line_tables) {
+        if (*table)
+            line_table_close(*table);
+    }
+    ARRAY_FREE(&data->line_tables);
+    map_free(&data->line_table_numbers);
     split_units_free(&data->split);
     dwarf_end(data->dwarf);
     dwarf_end(data->common_dwarf);
@@ -120,9 +126,24 @@ bool debug_data_read_locations(struct debug_data *data)
     return is_whole;
 }
 
+static struct line_table *open_line_table(const struct debug_data *data, Dwarf_Die *unit)
+{
+    Dwarf *dwarf = dwarf_cu_getdwarf(unit->cu);
+    if (dwarf == data->dwarf)
+        return line_table_open(debug_data_holder(data), unit);
+    return dwarf == data->common_dwarf ? line_table_open(data->common.file, unit) : NULL;
+}
+
+struct line_table *debug_data_line_table(struct debug_data *data, Dwarf_Die *unit)
+{
+    size_t index = MAP_INDEX(&data->line_table_numbers, (uint64_t)unit->addr, &data->line_tables,
+                             open_line_table(data, unit));
+    return data->line_tables.items[index];
+}
+
 void debug_data_check_lines(struct debug_data *data, Dwarf_Die *unit)
 {
-    if (dwarf_hasattr_integrate(unit, DW_AT_stmt_list) &&
-        dwarf_getsrclines(unit, &(Dwarf_Lines *){0}, &(size_t){0}) != 0)
+    struct line_table *table = debug_data_line_table(data, unit);
+    if (table ? line_table_is_damaged(table) : dwarf_hasattr_integrate(unit, DW_AT_stmt_list))
         report(data, error_new("a line table is damaged or missing"));
 }

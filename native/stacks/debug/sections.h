@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "stacks/code/byte_reader.h"
 #include "stacks/code/elf_file.h"
 
 /* NULL for a section that is not DWARF's, or has no content. */
@@ -10,6 +11,13 @@ const char *debug_section_name(const struct elf_file *file, Elf_Scn *section);
 /* The first of that name, or NULL. */
 Elf_Scn *debug_section(const struct elf_file *file, const char *name);
 Elf_Data *debug_section_data(struct elf_file *file, const char *name);
+
+/* Empty for NULL. */
+static inline struct byte_reader section_reader(const Elf_Data *data)
+{
+    const uint8_t *bytes = data ? data->d_buf : (const uint8_t *)"";
+    return (struct byte_reader){.at = bytes, .end = bytes + (data ? data->d_size : 0)};
+}
 
 /* For one that debug_sections_unpack leaves, before libdw looks into it. It may be absent. */
 struct error *debug_section_read(struct elf_file *file, const char *name);

@@ -5,12 +5,6 @@
 #include "stacks/code/byte_reader.h"
 #include "stacks/debug/sections.h"
 
-static struct byte_reader reader_of(const Elf_Data *data)
-{
-    const uint8_t *bytes = data ? data->d_buf : (const uint8_t *)"";
-    return (struct byte_reader){.at = bytes, .end = bytes + (data ? data->d_size : 0)};
-}
-
 struct supplement_link supplement_link_of(struct elf_file *file)
 {
     Elf_Scn *section = elf_file_section(file, ".gnu_debugaltlink") ?: debug_section(file, "sup");
@@ -18,7 +12,7 @@ struct supplement_link supplement_link_of(struct elf_file *file)
     struct supplement_link link = {0};
     if (!section || elf_section_header(section).sh_type == SHT_NOBITS)
         return link;
-    struct byte_reader reader = reader_of(elf_file_section_data(file, section));
+    struct byte_reader reader = section_reader(elf_file_section_data(file, section));
     if (is_standard) {
         read_fixed(&reader, 2); /* The version. */
         link.is_supplement = read_fixed(&reader, 1);
@@ -62,7 +56,7 @@ static void convert_abbreviation(struct byte_reader *reader, byte_list *out)
 /* `moves` leads from each old offset to the new one plus 1. dwz knows only 32-bit DWARF. */
 static void move_abbreviations_of_units(const Elf_Data *units, const struct map *moves)
 {
-    for (struct byte_reader reader = reader_of(units); reader.at < reader.end;) {
+    for (struct byte_reader reader = section_reader(units); reader.at < reader.end;) {
         uint8_t *unit = (uint8_t *)reader.at;
         uint64_t size = read_fixed(&reader, 4) + 4;
         size_t field = abbreviations_field(read_fixed(&reader, 2), 4);
@@ -84,7 +78,7 @@ void supplement_convert_forms(struct elf_file *file)
         return;
     byte_list converted = {0};
     struct map moves = {0};
-    for (struct byte_reader reader = reader_of(old); reader.at < reader.end;) {
+    for (struct byte_reader reader = section_reader(old); reader.at < reader.end;) {
         map_put(&moves, reader.at - (const uint8_t *)old->d_buf, converted.count + 1);
         convert_abbreviation(&reader, &converted);
     }

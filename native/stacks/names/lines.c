@@ -68,24 +68,29 @@ const char *source_files_path(struct source_files *files, Dwarf_Die *unit, const
 
 struct source_line line_of_address(struct source_files *files, Dwarf_Die *unit, uint64_t address)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-    int line;
-    if (dwarf_lineno(row, &line) != 0)
+    struct line_table *table = debug_data_line_table(files->data, unit);
+    struct line_row row;
+    debug_data_check_lines(files->data, unit);
+    if (!table || !line_table_find(table, address, &row))
         return (struct source_line){0};
-    return (struct source_line){source_files_path(files, unit, dwarf_linesrc(row, NULL, NULL)),
-                                line};
+    return (struct source_line){source_files_path(files, unit, line_table_file(table, row.file)),
+                                row.line};
 }
 
-const char *numbered_file(Dwarf_Attribute *attribute, Dwarf_Die *unit)
+const char *numbered_file(struct debug_data *data, Dwarf_Attribute *attribute, Dwarf_Die *unit)
 {
     Dwarf_Word number;
     Dwarf_Half version;
-    Dwarf_Files *table;
     if (dwarf_formudata(attribute, &number) != 0 ||
         !dwarf_cu_die(attribute->cu, unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-        (number == 0 && version < 5) || dwarf_getsrcfiles(unit, &table, NULL) != 0)
+        (number == 0 && version < 5))
         return NULL;
-    return dwarf_filesrc(table, number, NULL, NULL);
+    struct line_table *table = debug_data_line_table(data, unit);
+    if (table)
+        return line_table_file(table, number);
+    /* libdw knows which table a split unit has. */
+    Dwarf_Files *files;
+    return dwarf_getsrcfiles(unit, &files, NULL) ? NULL : dwarf_filesrc(files, number, NULL, NULL);
 }
 
 static struct source_line line_in_attributes(struct source_files *files, Dwarf_Die *entry,
@@ -95,7 +100,7 @@ static struct source_line line_in_attributes(struct source_files *files, Dwarf_D
     Dwarf_Word line = 0;
     dwarf_formudata(dwarf_attr_integrate(entry, line_name, &attribute), &line);
     Dwarf_Die unit;
-    const char *file = numbered_file(dwarf_attr_integrate(entry, file_name, &attribute), &unit);
+    const char *file = numbered_file(files->data, dwarf_attr_integrate(entry, file_name, &attribute), &unit);
     return (struct source_line){source_files_path(files, &unit, file), file ? line : 0};
 }
 

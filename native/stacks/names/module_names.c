@@ -52,6 +52,7 @@ struct module_names *module_names_open(struct elf_file *file, const char *path,
     symbols_add(&module->symbols, file);
     module->debug_data = debug_data_find(search, file, path);
     debug_data_read(module->debug_data);
+    module->source_files.data = module->debug_data;
     module->scopes = scopes_open(module->debug_data);
     module->debug_file = debug_data_symbols(module->debug_data);
     if (module->debug_file)
@@ -339,7 +340,6 @@ static void add_lines(struct module_names *module, struct scope_chain *chain,
     }
     found->functions.items[found->functions.count - 1].at =
         line_of_address(files, &chain->unit, found->address);
-    debug_data_check_lines(module->debug_data, &chain->unit);
 }
 
 struct code_lines module_lines_at(struct module_names *module, uint64_t offset)
@@ -372,7 +372,6 @@ struct code_position module_position_at(struct module_names *module, uint64_t of
         ARRAY_FREE(&go.functions);
     } else if (module->scopes && scopes_unit_at(module->scopes, found.address, &unit)) {
         found.at = line_of_address(&module->source_files, &unit, found.address);
-        debug_data_check_lines(module->debug_data, &unit);
     }
     return found;
 }

@@ -6,8 +6,6 @@
 #include "stacks/debug/debug_data.h"
 #include "stacks/names/lines.h"
 
-#define MD5_BYTES 16
-
 /* It lasts as long as the call that it is given to. */
 struct compiled_source {
     const char *path;    /* As frames have it. */
