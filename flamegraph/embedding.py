@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import os
 import re
 import shlex
 from array import array
 from base64 import b64encode
 from operator import sub
-from pathlib import Path
 from typing import Dict, NamedTuple, Tuple
 
 from flamegraph import curves
@@ -40,7 +40,8 @@ class Content(NamedTuple):
 
 
 def _read(name: str) -> str:
-    return (Path(__file__).parent / "page" / name).read_text(encoding="utf-8")
+    with open(os.path.join(os.path.dirname(__file__), "page", name), encoding="utf-8") as file:
+        return file.read()
 
 
 def _pattern(name: str) -> str:

@@ -68,7 +68,7 @@ def test_quota_of_control_groups(groups, root, mount, files, expected, tmp_path)
     escaped = str(place).replace(" ", r"\040")
     (tmp_path / "cgroup").write_text(groups + "\n")
     (tmp_path / "mountinfo").write_text(f"30 25 0:26 {root} {escaped} rw shared:4 - {mount}\n")
-    assert allowed_processors(tmp_path) == expected
+    assert allowed_processors(str(tmp_path)) == expected
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_memory_of_the_machine_and_of_control_groups(groups, mount, files, expec
     (tmp_path / "meminfo").write_text("MemFree:   1 kB\nMemAvailable:   8 kB\n")
     (own / "cgroup").write_text(groups + "\n")
     (own / "mountinfo").write_text(f"30 25 0:26 / {tmp_path} rw shared:4 - {mount}\n")
-    assert memory_gauge(own)() == expected
+    assert memory_gauge(str(own))() == expected
 
 
 def test_quota_limits_only_the_default(monkeypatch):

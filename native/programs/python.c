@@ -30,7 +30,9 @@ static void start_interpreter(const char *program, int argc, char **argv)
     check(PyConfig_SetBytesString(&config, &config.home, PYTHON_HOME));
     check(PyConfig_SetBytesString(&config, &config.executable, program));
     check(PyConfig_SetBytesArgv(&config, argc, argv));
+    /* Importing makes no garbage, so main starts the collector after that. */
     check(PyConfig_SetString(&config, &config.run_command,
+                             L"import gc; gc.disable()\n"
                              L"from usample.shell.main import main; raise SystemExit(main())"));
     check(Py_InitializeFromConfig(&config));
     PyConfig_Clear(&config);

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import inspect
 import os
 import shlex
-from dataclasses import dataclass
-from typing import Callable, Iterable, Sequence, TypeVar
+from textwrap import dedent
+from typing import Callable, Iterable, NamedTuple, Sequence, TypeVar
 
 import gdb
 
@@ -21,8 +20,7 @@ after_each_command: list[Callable[[], None]] = []
 _usages: list[str] = []
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     name: str
     optional: bool = False
     is_file: bool = False
@@ -71,8 +69,8 @@ class Command(gdb.Command):
         _usages.append(self.usage)
         self.arguments = arguments
         self.action = action
-        summary, _, details = (inspect.getdoc(action) or "").partition("\n")
-        self.__doc__ = f"{summary}\nUsage: {self.usage}\n{details}".rstrip()
+        summary, _, details = (action.__doc__ or "").partition("\n")
+        self.__doc__ = f"{summary}\nUsage: {self.usage}\n{dedent(details)}".rstrip()
         is_topic = name.startswith(("info ", "uinfo "))
         super().__init__(name, gdb.COMMAND_STATUS if is_topic else gdb.COMMAND_RUNNING)
 

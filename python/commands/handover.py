@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import errno
 import os
 import re
@@ -80,6 +79,8 @@ def _read(layout: str, address: int) -> tuple[int, ...]:
 
 def _abort_sequence(tid: int) -> None:
     """The kernel would abort a restartable sequence, but forgets it once the thread is parked."""
+    import ctypes  # It is slow to import.
+
     answer = ctypes.create_string_buffer(struct.calcsize(_RSEQ_CONFIGURATION))
     size = ctypes.c_size_t(len(answer))
     if ctypes.CDLL(None).ptrace(_PTRACE_GET_RSEQ_CONFIGURATION, tid, size, answer) < 0:

@@ -1,16 +1,17 @@
 """Opens recordings, and asks questions of their replays. docs/python.md describes these names."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from usample._native import VERSION as __version__
 from usample.errors import Divergence, Error, UsageError
 from usample.events import Event
 from usample.recording import Process, Recording, Thread
-from usample.sampling import Profile, sample
 from usample.times import Time
 
 if TYPE_CHECKING:
     from usample.findings.library import Finding, Report, Site, check, races
+    from usample.sampling import Profile, sample
 
 __all__ = [
     "Divergence",
@@ -34,9 +35,11 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """The names for findings are imported late, so that no command starts slower."""
+        """The names for samples and findings are imported late, so that no command starts slower."""
         if name not in __all__:
             raise AttributeError(f"module 'usample' has no attribute {name!r}")
-        from usample.findings import library
+        module = "sampling" if name in ("Profile", "sample") else "findings.library"
+        return getattr(import_module(f"usample.{module}"), name)
 
-        return getattr(library, name)
+    def __dir__():
+        return sorted({*globals(), *__all__})

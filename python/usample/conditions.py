@@ -7,7 +7,6 @@ native/events/condition.h, last test first, so that each already knows where it 
 from __future__ import annotations
 
 import ast
-import difflib
 import errno
 import re
 import struct
@@ -238,6 +237,8 @@ def _unnamed_call(name: str) -> list[_Range]:
 
 def _describe_unknown(name: str) -> str:
     known = [*call_names().values(), *signal_names().values()]
+    import difflib  # It is slow to import.
+
     nearest = difflib.get_close_matches(name, known, n=1)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
     return f"no system call or signal is named {name!r}{hint}"

@@ -160,17 +160,23 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _run(arguments: list[str]) -> int:
-    if arguments == ["worker"]:  # What --via starts.
-        from usample.via.worker import serve
-
-        serve()
-        return 0
-    options = _parse(arguments)
+def _start_collecting() -> None:
     # What has been imported stays, so no collection need look at it, not even the one at the exit.
     gc.freeze()
     # Results are millions of objects that last, which the default would look through many times.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments == ["worker"]:  # What --via starts.
+        from usample.via.worker import serve
+
+        _start_collecting()
+        serve()
+        return 0
+    options = _parse(arguments)
+    _start_collecting()
     _handle_signals()
     try:
         with telling_debug_problems(options), keeping_workers(options):

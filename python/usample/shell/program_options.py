@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from pathlib import Path
 from typing import Sequence
 
 from usample.errors import UsageError
@@ -127,7 +126,8 @@ def program_of(options: Namespace, given: list[str] | None) -> list[str] | None:
         raise UsageError("give --pid or a program after --, not both")
     try:
         executable = os.readlink(f"/proc/{options.pid}/exe").partition(" (deleted)")[0]
-        name = os.fsdecode(Path(f"/proc/{options.pid}/comm").read_bytes()[:-1])
+        with open(f"/proc/{options.pid}/comm", "rb") as file:
+            name = os.fsdecode(file.read()[:-1])
     except OSError:
         return ["process"]  # The recorder will say why.
     started_by = os.path.join(os.path.dirname(executable), name)
