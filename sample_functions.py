@@ -31,7 +31,8 @@ def _load_usample() -> None:
         print("usample needs GDB 12 or later, with Python 3.8 or later.", file=sys.stderr)
         return
 
-    here = Path(__file__).resolve().parent
+    # If another script sources this one, `__file__` is that script's.
+    here = Path(_load_usample.__code__.co_filename).resolve().parent
     prefix = here / "build" if (here / "setup.mk").exists() else here.parent.parent
     packages = prefix / "lib" / "usample" / "python"
     if not (packages / "usample" / "_native.abi3.so").exists():

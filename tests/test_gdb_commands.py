@@ -78,6 +78,13 @@ def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
     assert is_one_line(result.stderr) and "make -f setup.mk" in result.stderr
 
 
+def test_another_script_can_source_it(tmp_path):
+    script = tmp_path / "mine.py"
+    script.write_text(f"gdb.execute('source {harness.SAMPLE_FUNCTIONS}')\n")
+    result = harness.run(["gdb", "-nx", "-batch", "-x", script, "-ex", "help uload"])
+    assert "Usage: uload" in result.stdout and not result.stderr
+
+
 def test_commands_say_how_to_get_a_recording():
     commands = [*TOPICS, "usample 1 2 1", "ugo time 1", "ugo start", "ugo end", "usave x"]
     for text in outputs(*commands):

@@ -11,7 +11,7 @@
 #include "stacks/debug/debug_data.h"
 #include "stacks/debug/elf_writer.h"
 
-#define COPY_BYTES (1UL << 20)
+#define COPY_BYTES (8UL << 20)
 
 struct offer {
     struct debug_data *data;
@@ -37,10 +37,10 @@ struct error *copy_from_blob(struct log *log, uint32_t blob, uint64_t offset, ui
                              const char *path)
 {
     AUTO_CLOSE int fd = create(path);
-    AUTO_FREE char *buffer = allocate(COPY_BYTES);
+    AUTO_FREE char *buffer = reallocate(NULL, MIN(COPY_BYTES, size) + 1, 1);
     for (uint64_t done = 0; done < size; done += COPY_BYTES) {
         size_t length = MIN(COPY_BYTES, size - done);
-        TRY(log_read_blob(log, blob, offset + done, buffer, length));
+        TRY(log_read_blob_in_parallel(log, blob, offset + done, buffer, length));
         TRY(write_whole(fd, buffer, length, path));
     }
     return NULL;

@@ -21,6 +21,14 @@ class Scratch:
             cwd="/",
             start_new_session=True,
         )
+        self._users = 1
+
+    def share(self) -> Scratch:
+        """It then lasts until one more `close`."""
+        self._users += 1
+        return self
 
     def close(self) -> None:
-        self._janitor.communicate()
+        self._users -= 1
+        if not self._users:
+            self._janitor.communicate()

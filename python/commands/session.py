@@ -57,7 +57,8 @@ class Session:
         # From 17 on, GDB does not ask where thread-local variables are, but goes by load order.
         self._checks_thread_locals = GDB_VERSION >= 17
         with contextlib.ExitStack() as resources, way_to(recording, process) as on_time:
-            self.sysroot = resources.enter_context(contextlib.closing(Scratch())).path
+            self._program_scratch = resources.enter_context(contextlib.closing(Scratch()))
+            self.sysroot = self._program_scratch.path
             self.stub = _native.Stub(
                 recording.fileno(),
                 recording.index.fileno(),
@@ -73,7 +74,20 @@ class Session:
             self.sources = SourceFiles(recording, self.sysroot)
             resources.callback(self.sources.withdraw)
             self.socket, self.program, self.loader = self.stub.paths()
-            self.close = resources.pop_all().close
+            self._resources = resources.pop_all()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _program_identity(self) -> tuple[usample.Recording, str]:
+        return self.recording, os.path.relpath(self.program, self._program_scratch.path)
+
+    def inherit_program(self, earlier: Session) -> None:
+        """Takes its copy if the program is the same, as GDB takes long to read a large one."""
+        if self._program_identity() == earlier._program_identity():
+            self._program_scratch, self.program = earlier._program_scratch, earlier.program
+            self._resources.callback(self._program_scratch.share().close)
+            self.sources.copy_folders.add(self._program_scratch.path)
 
     def take_notes(self) -> list[str]:
         """As those of its recording, whose index the stub may have found to be wrong."""
@@ -156,6 +170,8 @@ class Loaded:
         """Leaves GDB as it was if the process cannot be replayed."""
         session = Session(recording, process, self._budget.bytes)
         try:
+            if self.session and self.session.program == self.session.inferior.progspace.filename:
+                session.inherit_program(self.session)
             self.end_live_inferior()
             self._own_program = self.own_program()
             self._disconnect()
@@ -176,7 +192,10 @@ class Loaded:
         with contextlib.suppress(RuntimeError):  # GDB may have been built without Guile.
             self._overrides.assign("auto-load guile-scripts", False)
         session.sources.offer(self._overrides)
-        self._programs.change(quoted(session.program))
+        if session.program == session.inferior.progspace.filename:
+            quietly("nosharedlibrary")
+        else:
+            self._programs.change(quoted(session.program))
         self._overrides.assign("sysroot", session.sysroot)
         self._overrides.assign("solib-search-path", os.path.dirname(session.loader or ""))
         # If the last program stopped for a signal, GDB takes this stop for one too.

@@ -58,7 +58,7 @@ class SourceFiles:
     def __init__(self, recording: usample.Recording, folder: str) -> None:
         self._recording = recording
         self._sources = Sources(recording)
-        self._folder = folder
+        self.copy_folders = {folder}  # Those that hold copies of modules.
         self._tree = os.path.join(folder, "sources")
         self._rules: list[str] = []
         self._checked: set[str] = set()
@@ -140,7 +140,7 @@ class SourceFiles:
     def _module_of(self, objfile: gdb.Objfile) -> Module | None:
         """By the layout of native/remote/sysroot.h."""
         folder = os.path.dirname((objfile.owner or objfile).filename or "")
-        if os.path.dirname(folder) != self._folder:
+        if os.path.dirname(folder) not in self.copy_folders:
             return None
         with open(os.path.join(folder, ".path"), "rb") as file:
             return Module(int(os.path.basename(folder)), os.fsdecode(file.read()))
