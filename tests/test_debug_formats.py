@@ -10,6 +10,10 @@ import harness
 import pytest
 from debug_builds import INLINED
 
+import usample
+from usample import _native
+from usample.names import Module, Names
+
 SPLIT = "-gsplit-dwarf"
 TYPES = "-fdebug-types-section"
 FORMS = {
@@ -60,6 +64,33 @@ def test_every_reader_sees_what_it_does_in_a_plain_build(tmp_path, form):
         assert replayed == builds.live_gdb_answers(
             builds.compile_in(tmp_path / "live", *flags, compiler=compiler)
         )
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", ("-gdwarf-2",)),
+        ("gcc", ("-gdwarf-4", "-gdwarf64", "-gno-as-loc-support")),
+        ("gcc", ("-gdwarf-5", "-ffunction-sections", "-Wl,--gc-sections")),
+        ("clang", ("-gdwarf-4",)),
+        ("clang", ("-gdwarf-5", "-gdwarf64")),
+    ],
+)
+def test_each_byte_has_the_line_that_llvm_gives(tmp_path, compiler, flags):
+    recording = usample.Recording(str(build(tmp_path, compiler, ("-pie", *flags), [])))
+    mapped = (Module(*each) for each in _native.mapped_modules(recording.log, 1))
+    module = next(each for each in mapped if each.path.endswith("/program"))
+    names = Names(recording)
+    own = (each for each in names.symbols(module) if each.name in INLINED)
+    places = [each.place + offset for each in own for offset in range(each.size)]
+    positions = names.positions(module, places)
+    command = ["llvm-addr2line", "-e", "program", *(hex(address) for address, _, _ in positions)]
+    expected = re.findall(r"(\S+):(\d+)", harness.run(command, cwd=tmp_path).stdout)
+    assert len(set(expected)) > 10
+    assert [(file, str(line)) for _, file, line in positions] == expected
+    assert [place.frames[-1].line for place in names.places(module, places)] == [
+        line for _, _, line in positions
+    ]
 
 
 def test_embedded_symbols(tmp_path):
@@ -157,3 +188,11 @@ def test_no_reader_asks_for_what_the_build_had(tmp_path, steps, cause):
     for name, *rest in commands:
         told = harness.usample(name, recording, *rest, check=False).stderr
         assert cause in told and not re.search(r" -g\b", told), told
+
+
+def test_damaged_locations_are_named_when_a_variable_is_wanted(tmp_path):
+    recording = build(tmp_path, "gcc", (), [builds.zstd, overwrite(".debug_loclists", 24, b"????")])
+    sampled = harness.usample("sample", recording, "--weight=blocks")
+    assert "inlined_loop" in sampled.stdout and "debug information" not in sampled.stderr
+    probed = harness.usample("trace", recording, "--probe", "measure rounds", check=False)
+    assert ".debug_loclists is damaged" in probed.stderr

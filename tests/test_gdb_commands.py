@@ -241,6 +241,25 @@ def test_each_process_can_be_loaded(recorded):
     assert "warning" not in "".join(printed)
 
 
+def test_processes_of_one_program_share_its_symbols(recorded):
+    script = '"$0" 10; "$0" 20; true'
+    recording = recorded("/bin/sh", "-c", script, program("squares.c"))
+    processes = harness.info(recording)["processes"]
+    first, second = (each["id"] for each in processes if each["executable"].endswith("squares"))
+    look = ["ugo end", "print total", "python print(gdb.current_progspace().filename)"]
+    printed = outputs(
+        *(f"uload {recording} {first}", *look),
+        *("python kept = gdb.objfiles()[0]; path = kept.filename", f"uprocess {second}", *look),
+        *("python print(kept.is_valid())", "break main", "reverse-continue", "uprocess 1"),
+        "python import os; print(os.path.exists(path))",
+    )
+    totals = [int(value_in(printed[index])) for index in (2, 7)]
+    assert totals == [sum(number**2 for number in range(count)) for count in (10, 20)]
+    assert printed[3] == printed[8] and printed[9] == "True\n"
+    assert "Breakpoint 1, main" in printed[11]
+    assert printed[13] == "False\n"
+
+
 def test_usample_matches_the_shell_and_moves_nothing(squares, tmp_path):
     state = ["info time", "frame", "info breakpoints"]
     printed = in_recording(

@@ -238,10 +238,19 @@ static void any_range_of_a_blob_is_read(void **state)
         size_t length = round ? rand_r(&seed) % (size - offset) >> round % 16 : size;
         assert_succeeds(log_read_blob(log, 1, offset, buffer, length));
         assert_int_equal(memcmp(buffer, content + offset, length), 0);
+        memset(buffer, 0, length);
+        assert_succeeds(log_read_blob_in_parallel(log, 1, offset, buffer, length));
+        assert_int_equal(memcmp(buffer, content + offset, length), 0);
     }
     assert_fails_with(log_read_blob(log, 1, size, buffer, 1), "ends before");
     assert_fails_with(log_read_blob(log, 1, 1, buffer, SIZE_MAX), "ends before");
     assert_fails_with(log_read_blob(log, 3, 0, buffer, 1), "no file");
+    assert_fails_with(log_read_blob_in_parallel(log, 1, 1, buffer, size), "ends before");
+    assert_fails_with(log_read_blob_in_parallel(log, 3, 0, buffer, size), "no file");
+    assert_int_equal(pwrite(fd, "damage", 6, (off_t)log_contents(log)->file_size / 2), 6);
+    log_close(log);
+    log = opened(fd);
+    assert_fails_with(log_read_blob_in_parallel(log, 1, 0, buffer, size), "damaged");
     log_close(log);
 }
 

@@ -284,8 +284,7 @@ static PyObject *debug_info_locations(struct debug_info *self, PyObject *argumen
         return NULL;
     PyObject *list = PyList_New(0);
     Dwarf_Attribute attribute, *location = dwarf_attr(&entry, name, &attribute);
-    if (!location ||
-        (location->form != DW_FORM_exprloc && !debug_data_read_locations(self->data)))
+    if (!location || (location->form != DW_FORM_exprloc && !debug_data_read_locations(self->data)))
         return list;
     struct byte_reader views = views_of(&entry);
     Dwarf_Addr base, start, end;

@@ -82,7 +82,8 @@ static void read_field(struct header_reader *header, uint64_t content, uint64_t 
     if (form == DW_FORM_string)
         text = read_string(bytes);
     else if (form == DW_FORM_strp || form == DW_FORM_line_strp)
-        text = read_string_in(header, form == DW_FORM_strp ? header->strings : header->line_strings);
+        text =
+            read_string_in(header, form == DW_FORM_strp ? header->strings : header->line_strings);
     else if (form == DW_FORM_udata)
         number = read_leb128(bytes);
     else if (form == DW_FORM_data1 || form == DW_FORM_data2)

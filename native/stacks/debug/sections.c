@@ -55,8 +55,8 @@ static void join_sections(struct elf_file *file, const char *name)
 /* A fifth of an optimised program's DWARF says where variables are, or is of no use to us. */
 static bool is_deferred(const char *name)
 {
-    static const char *const names[] = {"loc",          "loclists",     "macro",    "macinfo",
-                                        "aranges",      "names",        "pubnames", "pubtypes",
+    static const char *const names[] = {"loc",          "loclists",    "macro",    "macinfo",
+                                        "aranges",      "names",       "pubnames", "pubtypes",
                                         "gnu_pubnames", "gnu_pubtypes"};
     for (size_t index = 0; index < COUNT_OF(names); index++) {
         if (strcmp(name, names[index]) == 0)

@@ -100,7 +100,8 @@ static struct source_line line_in_attributes(struct source_files *files, Dwarf_D
     Dwarf_Word line = 0;
     dwarf_formudata(dwarf_attr_integrate(entry, line_name, &attribute), &line);
     Dwarf_Die unit;
-    const char *file = numbered_file(files->data, dwarf_attr_integrate(entry, file_name, &attribute), &unit);
+    const char *file =
+        numbered_file(files->data, dwarf_attr_integrate(entry, file_name, &attribute), &unit);
     return (struct source_line){source_files_path(files, &unit, file), file ? line : 0};
 }
 

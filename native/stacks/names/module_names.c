@@ -31,7 +31,7 @@ struct module_names {
     struct scopes *scopes;
     struct source_files source_files;
     struct copies copies;
-    struct map entry_names;    /* From a debug entry's address in memory to its name. */
+    struct map entry_names; /* From a debug entry's address in memory to its name. */
     struct map symbol_names, stub_names, offset_names; /* Of code that has no entry. */
     struct map descriptions;   /* From a debug entry's address in memory to its description. */
     struct scope_chain chain;  /* At the latest address. */

@@ -93,6 +93,33 @@ void scopes_close(struct scopes *scopes)
     free(scopes);
 }
 
+/* Gives whether to go on into the entry's children. */
+typedef bool entry_visitor(void *context, Dwarf_Die *entry);
+
+/* Gives the null entry that ends the children, or NULL. Going on from there spares libdw another
+ * pass over them, at each depth, where the compiler has made no links between siblings. */
+static uint8_t *visit_entries(Dwarf_Die *parent, entry_visitor *visit, void *context,
+                              unsigned depth)
+{
+    Dwarf_Die child, next;
+    if (depth > MAX_NESTING || dwarf_child(parent, &child) != 0)
+        return NULL;
+    for (;; child = next) {
+        uint8_t *end =
+            visit(context, &child) ? visit_entries(&child, visit, context, depth + 1) : NULL;
+        if (!end) {
+            int result = dwarf_siblingof(&child, &next);
+            if (result)
+                return result > 0 ? next.addr : NULL;
+        } else if (!dwarf_die_addr_die(dwarf_cu_getdwarf(child.cu), ++end, &next) ||
+                   next.cu != child.cu) {
+            return NULL;
+        } else if (!*end) {
+            return end;
+        }
+    }
+}
+
 /* One pass over the entries inside a scope. */
 struct walk {
     struct scopes *scopes;
@@ -102,15 +129,13 @@ struct walk {
 
 /* Most functions are defined at the top or in a namespace. Looking into types and other functions
  * for the rest takes several times as long. */
-static void collect_functions(struct walk *walk, Dwarf_Die *parent, unsigned depth)
+static bool collect_function(void *context, Dwarf_Die *entry)
 {
-    FOR_EACH_CHILD(child, parent) {
-        int tag = dwarf_tag(child);
-        if (tag == DW_TAG_subprogram && has_code(child))
-            add_ranges(&walk->found, child, add_scope(walk->scopes, child, NO_PARENT));
-        if (depth < MAX_NESTING && (tag == DW_TAG_namespace || walk->reading == READ_FULLY))
-            collect_functions(walk, child, depth + 1);
-    }
+    struct walk *walk = context;
+    int tag = dwarf_tag(entry);
+    if (tag == DW_TAG_subprogram && has_code(entry))
+        add_ranges(&walk->found, entry, add_scope(walk->scopes, entry, NO_PARENT));
+    return tag == DW_TAG_namespace || (walk->reading == READ_FULLY && dwarf_haschildren(entry));
 }
 
 /* A call's ranges are added after those of the calls inside it, so the innermost wins. */
@@ -142,7 +167,7 @@ static const struct range *find_inside(struct scopes *scopes, size_t scope, enum
             collect_inlined_calls(&walk, &entry, scope, 0);
         } else {
             entry = split_units_contents(&scopes->data->split, entry);
-            collect_functions(&walk, &entry, 0);
+            visit_entries(&entry, collect_function, &walk, 0);
         }
         ranges_sort(&walk.found);
         ranges_free(&scopes->all.items[scope].inside);
@@ -216,21 +241,23 @@ uint64_t scope_start(Dwarf_Die *entry)
     return 0;
 }
 
+struct call_walk {
+    inlined_call_visitor *visit;
+    void *context;
+};
+
 /* The calls in a function that the linker dropped have addresses near 0, where other code may be.
  */
-static void visit_calls_inside(Dwarf_Die *parent, inlined_call_visitor *visit, void *context,
-                               unsigned depth)
+static bool visit_if_call(void *context, Dwarf_Die *entry)
 {
-    FOR_EACH_CHILD(child, parent) {
-        int tag = dwarf_tag(child);
-        if (tag == DW_TAG_subprogram && has_code(child) && scope_start(child) <= 1)
-            continue;
-        uint64_t address = tag == DW_TAG_inlined_subroutine ? scope_start(child) : 0;
-        if (address > 1)
-            visit(context, child, address);
-        if (depth < MAX_NESTING)
-            visit_calls_inside(child, visit, context, depth + 1);
-    }
+    struct call_walk *walk = context;
+    int tag = dwarf_tag(entry);
+    if (tag == DW_TAG_subprogram && has_code(entry) && scope_start(entry) <= 1)
+        return false;
+    uint64_t address = tag == DW_TAG_inlined_subroutine ? scope_start(entry) : 0;
+    if (address > 1)
+        walk->visit(walk->context, entry, address);
+    return dwarf_haschildren(entry);
 }
 
 void scopes_visit_inlined_calls(struct scopes *scopes, inlined_call_visitor *visit, void *context)
@@ -241,6 +268,6 @@ void scopes_visit_inlined_calls(struct scopes *scopes, inlined_call_visitor *vis
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
             continue;
         entry = split_units_contents(&scopes->data->split, entry);
-        visit_calls_inside(&entry, visit, context, 0);
+        visit_entries(&entry, visit_if_call, &(struct call_walk){visit, context}, 0);
     }
 }

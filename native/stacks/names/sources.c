@@ -29,8 +29,7 @@ static void visit_unit(struct source_walk *walk, Dwarf_Die *unit)
             continue;
         map_put(&walk->seen, key, true);
         struct compiled_source source = {source_files_path(&walk->files, unit, name), written,
-                                         line_table_checksum(table, index),
-                                         dwarf_dieoffset(unit)};
+                                         line_table_checksum(table, index), dwarf_dieoffset(unit)};
         walk->visit(walk->context, &source);
     }
 }
@@ -85,7 +84,8 @@ static void visit_declaration(struct declaration_walk *walk, Dwarf_Die *entry)
         dwarf_formudata(dwarf_attr(entry, DW_AT_decl_line, &attribute), &line) != 0)
         return;
     dwarf_formudata(dwarf_attr(entry, DW_AT_decl_column, &attribute), &column);
-    const char *file = numbered_file(walk->files.data, dwarf_attr(entry, DW_AT_decl_file, &attribute), &unit);
+    const char *file =
+        numbered_file(walk->files.data, dwarf_attr(entry, DW_AT_decl_file, &attribute), &unit);
     if (file && line)
         walk->visit(walk->context,
                     (struct source_line){source_files_path(&walk->files, &unit, file), line},
