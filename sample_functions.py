@@ -32,7 +32,7 @@ def _load_usample() -> None:
         return
 
     # If another script sources this one, `__file__` is that script's.
-    here = Path(_load_usample.__code__.co_filename).resolve().parent
+    here = Path(load_package.__code__.co_filename).resolve().parent
     prefix = here / "build" if (here / "setup.mk").exists() else here.parent.parent
     packages = prefix / "lib" / "usample" / "python"
     if not (packages / "usample" / "_native.abi3.so").exists():

@@ -35,7 +35,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """The names for samples and findings are imported late, so that no command starts slower."""
+        """Those for samples and findings are imported late, so that commands start sooner."""
         if name not in __all__:
             raise AttributeError(f"module 'usample' has no attribute {name!r}")
         module = "sampling" if name in ("Profile", "sample") else "findings.library"

@@ -339,7 +339,7 @@ void elf_file_read_sections(struct elf_file *file, Elf_Scn *const *sections, siz
             ARRAY_PUSH(&large, packed);
     }
     if (large.count)
-        qsort((void *)large.items, large.count, sizeof(*large.items), compare_largest_first);
+        qsort((void *)large.items, large.count, sizeof(void *), compare_largest_first);
     run_in_parallel(unpack_numbered, (void *)large.items, large.count);
     ARRAY_FREE(&large);
 }
