@@ -40,7 +40,7 @@ def _command(profile: Profile) -> str:
 
 
 def _total(costs: list[Sequence[int]]) -> Sequence[int]:
-    return costs[0] if len(costs) == 1 else list(map(sum, zip_longest(*costs, fillvalue=0)))
+    return costs[0] if len(costs) == 1 else [sum(each) for each in zip_longest(*costs, fillvalue=0)]
 
 
 def cachegrind(recording: Recording, profile: Profile) -> Iterator[str]:
