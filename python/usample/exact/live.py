@@ -49,7 +49,7 @@ def costs_errand(recording: GrowingRecording, question: Question) -> Errand:
         lambda process, asked: scopes.answer(asked),
         reach=Reach.SLICES if may_cut(question) else Reach.FROM_START,
         cost=cost_of(question),
-        overlap=lambda: 1 if scopes.evaluator_rows else _OVERLAP,
+        overlap=lambda: _OVERLAP,
     )
 
     def adapt(part: Slice, answer: Answer, rows: Iterable[bytes]) -> Iterator[bytes]:
