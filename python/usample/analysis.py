@@ -45,7 +45,7 @@ class Analysis(NamedTuple):
     reach: Reach = Reach.FROM_START
     cost: float = 1  # How many times as long as a plain replay it takes.
     # How many times as quick one replay is with a second processor, as far as can be told yet.
-    overlap: Callable[[], float] = lambda: 1
+    overlap: float = 1
     lead: int = 0  # How many blocks before a slice it is attached.
     needs_history: bool = False  # Whether even its slices are attached at the very start.
     # The blocks of which each slice but a span's last must have a multiple.

@@ -215,7 +215,7 @@ class Follower:
         if not self._recording.is_growing:
             blocks = self._recording.latest(id).blocks
             left = blocks - self._reached.get(id, 0)
-            cost = self._cost / (self.analysis.overlap() if self._jobs > 1 else 1)
+            cost = self._cost / (self.analysis.overlap if self._jobs > 1 else 1)
             if left * cost > head + blocks * (1 + (self._cost - 1) / self._jobs):
                 raise LeftForLater
 

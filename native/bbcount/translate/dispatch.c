@@ -353,7 +353,7 @@ uint32_t dispatch_go_on(void)
     arrive(run, entry, cache_exit(number)->spilled);
     context_use_engine_without_x87();
     if (is_instrumented)
-        instrument_end_run(&(struct run_result){.stop = RUN_BREAKPOINT});
+        instrument_end_run(run, &(struct run_result){.stop = RUN_BREAKPOINT});
     run->pass_breakpoint();
 
     bool has_exit = STORE->times_emptied == times_emptied;

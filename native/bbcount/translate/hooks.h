@@ -18,7 +18,7 @@ void instrument_pause(void);
 
 /* The calls below are for instrumented runs only. */
 
-void instrument_end_run(const struct run_result *result);
+void instrument_end_run(const struct dispatch *run, const struct run_result *result);
 /* Light. For a fault of alignment in translated code: if it is the stream's own store, makes that,
  * moves the context past it and returns true. */
 bool instrument_finish_store(ucontext_t *context);

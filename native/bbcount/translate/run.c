@@ -153,7 +153,7 @@ static struct run_result run_until_stop(struct dispatch *run)
     while (!meet_need(run, dispatch(run), &result))
         ;
     if (is_instrumented)
-        instrument_end_run(&result);
+        instrument_end_run(run, &result);
     return result;
 }
 

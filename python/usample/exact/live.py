@@ -17,7 +17,7 @@ from usample.head_start import Errand, Unfit, require_options
 from usample.slices import Answer, Slice
 
 (_TIME_EVENT,) = WEIGHTS["cpu"].events
-# A replay's worker takes about half of the work, but none of an interpreter's.
+# A replay's worker takes about half of the work.
 _OVERLAP = 1.7
 
 
@@ -49,7 +49,7 @@ def costs_errand(recording: GrowingRecording, question: Question) -> Errand:
         lambda process, asked: scopes.answer(asked),
         reach=Reach.SLICES if may_cut(question) else Reach.FROM_START,
         cost=cost_of(question),
-        overlap=lambda: _OVERLAP,
+        overlap=_OVERLAP,
     )
 
     def adapt(part: Slice, answer: Answer, rows: Iterable[bytes]) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ void buffers_cut(void);
 void buffers_deliver(void);
 /* With the buffers empty: takes back all that the consumer has kept. */
 void buffers_recall(void);
-/* In the middle of a run, where the consumer may keep the batch. */
+/* In the middle of a run, or between two, where the consumer may keep the batch. */
 void buffers_deliver_and_go_on(void);
 
 /* An instruction that the engine carries out. */

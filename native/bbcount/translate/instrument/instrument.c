@@ -62,10 +62,20 @@ void instrument_prepare(void)
     buffers_begin();
 }
 
-void instrument_end_run(const struct run_result *result)
+/* The replay only asks whether to go on, so the consumer's work need not be waited for. */
+static bool is_poll(const struct dispatch *run, const struct run_result *result)
+{
+    return result->stop == RUN_PAUSED && !run->one_instruction && guest.completed < run->limit &&
+           !translation_has_breakpoint(guest.cpu->registers.rip);
+}
+
+void instrument_end_run(const struct dispatch *run, const struct run_result *result)
 {
     notes_end_run();
-    buffers_deliver();
+    if (is_poll(run, result))
+        buffers_deliver_and_go_on();
+    else
+        buffers_deliver();
     instrument.cause = guest_position();
     instrument.is_between_blocks =
         result->stop != RUN_SYSCALL && result->stop != RUN_INPUT && result->stop != RUN_FAULT;
