@@ -98,7 +98,7 @@ ALWAYS_INLINE bool is_plain_return(const struct runner *runner, struct step step
                                    uint32_t caller_scope)
 {
     return LIKELY(
-        returns_to(step, slot, caller_scope, summary_of(runner->summaries, step.to)->enters));
+        returns_to(step, slot, caller_scope, STREAM_BY_PIECE(runner->summaries, step.to)->enters));
 }
 
 /* These three advance past the step, or else change nothing and give false. */

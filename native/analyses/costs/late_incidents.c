@@ -36,13 +36,15 @@ static void charge(const struct backlog_job *job)
 {
     if (!job->is_selected)
         return;
-    const struct plan *plans = plans_for(&job->batch).all;
+    struct plans plans = plans_for(&job->batch);
     const struct owner *changes = job->owners.items;
     size_t passed = 0;
     for (const struct incident *each = job->incidents.items; each->record != UINT32_MAX; each++) {
-        const struct scope *scope = scope_of(&plans[job->batch.records[each->record].piece], each);
-        struct account *account = scope->levels[scope->depth - 1].account;
-        if (scope->levels[0].marks & MARK_EVALUATOR) {
+        size_t piece = job->batch.records[each->record].piece;
+        struct account *account = plans.accounts[piece];
+        if (!account && !(plans.needs_stack && plans.needs_stack[piece]))
+            account = scope_account(scope_of(&plans.all[piece], each));
+        if (!account) {
             while (passed < job->owners.count && changes[passed].record <= each->record)
                 passed++;
             ASSERT(passed > 0);

@@ -14,6 +14,7 @@ static LASTING struct {
     ARRAY(uint64_t) runs;
     ARRAY(struct piece) pieces; /* Only with a simulation, as are the runs. */
     ARRAY(uint32_t) checked_in; /* The generation of generated code. */
+    ARRAY(struct account *) accounts;
     ARRAY(bool) needs_stack;
     ARRAY(fixed_costs) costs_for_stack;
     bool has_evaluator;
@@ -62,6 +63,7 @@ static void draft_segments(const struct piece *piece)
 static void plan_costs_for_stack(size_t number, const struct segment *only)
 {
     bool needs_stack = only && only->start.scope->levels[0].marks & MARK_EVALUATOR;
+    plans.accounts.items[number] = only ? scope_account(only->start.scope) : NULL;
     plans.needs_stack.items[number] = needs_stack;
     for (size_t kind = 0; kind < COUNT_OF(fixed_cost_kinds); kind++)
         plans.costs_for_stack.items[number][kind] =
@@ -100,6 +102,7 @@ static void add_plan(const struct piece *piece)
     if (plans.simulation) {
         ARRAY_PUSH(&plans.runs, 0);
         ARRAY_PUSH(&plans.pieces, *piece);
+        ARRAY_PUSH(&plans.accounts, NULL);
         ARRAY_PUSH(&plans.needs_stack, false);
         ARRAY_PUSH(&plans.costs_for_stack, (fixed_costs){0});
     }
@@ -124,16 +127,15 @@ static void learn_scopes(const struct piece *pieces, size_t count)
 
 static void settle(size_t number)
 {
-    const struct plan *plan = &plans.all.items[number];
+    struct account *account = plans.accounts.items[number];
     const struct piece *piece = &plans.pieces.items[number];
     uint64_t events[EVENT_COUNT] = {0}, runs = TAKE(plans.runs.items[number], 0);
-    if (plan->segments || plans.needs_stack.items[number])
+    if (!account)
         return;
     for (size_t each = 0; each < piece->instruction_count; each++)
         add_events(piece, each, events);
-    uint64_t *own = plan->start.scope->levels[plan->start.scope->depth - 1].account->own;
     for (size_t event = EVENT_INSTRUCTIONS + 1; event < EVENT_COUNT; event++)
-        own[event] += runs * events[event];
+        account->own[event] += runs * events[event];
 }
 
 static void renew_if_stale(const struct piece *piece, size_t number)
@@ -171,7 +173,7 @@ struct plans plans_for(const struct stream_batch *batch)
     for (size_t index = known; index < batch->piece_count; index++)
         add_plan(&batch->pieces[index]);
     check_generated_code(batch);
-    return (struct plans){plans.all.items, plans.summaries.items, plans.runs.items,
+    return (struct plans){plans.all.items, plans.summaries.items, plans.runs.items, plans.accounts.items,
                           plans.has_evaluator ? plans.needs_stack.items : NULL,
                           plans.has_evaluator ? plans.costs_for_stack.items : NULL};
 }

@@ -50,11 +50,19 @@ struct plans {
     const struct plan *all;
     struct piece_summary *summaries;
     uint64_t *runs; /* With a simulation: those that counted, unless it has segments. */
+    /* With a simulation: whose all its costs are, or NULL if it has segments or needs the stack. */
+    struct account *const *accounts;
     /* Whose fixed costs an evaluator's are, only the stack tells. These two are NULL until a
      * simulation has met one, and 0 for other pieces, and for those with segments. */
     const bool *needs_stack;
     const fixed_costs *costs_for_stack;
 };
+
+/* NULL for an evaluator's. */
+static inline struct account *scope_account(const struct scope *scope)
+{
+    return scope->levels[0].marks & MARK_EVALUATOR ? NULL : scope->levels[scope->depth - 1].account;
+}
 
 /* The simulation may be NULL. */
 void plans_begin(const struct simulation *simulation);

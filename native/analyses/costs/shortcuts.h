@@ -58,16 +58,9 @@ static inline bool is_call(struct step step)
     return kind_of(step) == PIECE_CALL || kind_of(step) == PIECE_INDIRECT_CALL;
 }
 
-static inline const struct piece_summary *summary_of(const struct piece_summary *summaries,
-                                                     uint32_t word)
-{
-    _Static_assert(sizeof(*summaries) == 1 << ENDING_BITS, "a word is all but an offset");
-    return (const void *)((const char *)summaries + (word & -sizeof(*summaries)));
-}
-
 static inline bool stays_in_scope(const struct piece_summary *summaries, struct step step)
 {
-    return summary_of(summaries, step.from)->leaves == summary_of(summaries, step.to)->enters;
+    return STREAM_BY_PIECE(summaries, step.from)->leaves == STREAM_BY_PIECE(summaries, step.to)->enters;
 }
 
 /* The fast path looks for the plain word, and so never comes to one with segments. */

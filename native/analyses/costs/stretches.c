@@ -22,12 +22,12 @@ cut(const struct stream_batch *batch, const struct piece_summary *summaries, uin
     const struct stream_record *record = batch->records + 1;
     for (size_t note = 0;; note++) {
         size_t end = note < batch->note_count ? batch->notes[note].record : batch->count;
-#pragma GCC unroll 4
-        for (; record < batch->records + end; record++) {
-            size_t piece = record->piece;
+#pragma GCC unroll 8
+        for (ptrdiff_t left = batch->records + end - record; left > 0; left--, record++) {
+            uint32_t word = record->word;
             if (runs)
-                runs[piece]++;
-            summary = &summaries[piece];
+                runs[word >> ENDING_BITS]++;
+            summary = STREAM_BY_PIECE(summaries, word);
             ends[count].both = progress;
             count += summary->enters != leaves;
             progress += summary->step.both;

@@ -305,7 +305,7 @@ void walk_batch(const struct stream_batch *batch, struct plans plans,
             break;
         struct step step = step_to(&batch->records[end.records]);
         if (!stays_in_scope(plans.summaries, step) &&
-            !shortcuts_take(step, summary_of(plans.summaries, step.to)->enters))
+            !shortcuts_take(step, STREAM_BY_PIECE(plans.summaries, step.to)->enters))
             take_long_way(&walk, end.records);
     }
     leave_batch(&walk);

@@ -9,6 +9,12 @@
 
 #define UNROLLED 8
 
+/* A word of the addresses, and what it comes from. */
+struct culprit {
+    uint32_t word, record;
+    struct piece_access access;
+};
+
 struct caches {
     struct fetches *i1;
     struct lru d1, last_level;
@@ -17,9 +23,9 @@ struct caches {
     const struct stream_batch *batch;
     const struct fetched *fetched;
     incident_list *incidents;
-    ARRAY(uint32_t) missed_words; /* Those that have yet to reach the last level. */
+    ARRAY(struct culprit) missed; /* Those that have yet to be traced, and reach the last level. */
     size_t fetches_served;
-    uint32_t record; /* The latest that a miss was traced to. */
+    uint32_t stride_start; /* See fetched_record_of. */
 };
 
 struct error *caches_create(struct cache_geometries geometries, struct caches **out)
@@ -42,25 +48,31 @@ static inline void charge(struct caches *caches, struct incident culprit, enum c
                    (struct incident){culprit.record, culprit.instruction, cost, count});
 }
 
-static inline struct piece_access trace(struct caches *caches, uint32_t word)
+/* Many in a row do not wait for one another. */
+static inline struct culprit trace(struct caches *caches, uint32_t word)
 {
-    uint32_t record = caches->record = fetched_record_of(caches->fetched, word, caches->record);
+    uint32_t record = fetched_record_of(caches->fetched, word, &caches->stride_start);
     const struct piece *piece = &caches->batch->pieces[caches->batch->records[record].piece];
-    return piece->accesses[word - caches->fetched->first_words.items[record]];
+    return (struct culprit){word, record, piece->accesses[word - caches->fetched->first_words.items[record]]};
 }
 
 /* The last level */
 
-/* For a miss in the first, in the latest record. */
-static inline void serve(struct caches *caches, uint8_t instruction, enum cost cost,
-                         uint64_t address, uint64_t size)
+/* For a miss in the first. The list must have room for two incidents. */
+static inline void serve(struct caches *caches, struct incident miss, uint64_t address, uint64_t size)
 {
     bool missed = lru_misses(&caches->last_level, address, size);
     incident_list *list = caches->incidents;
-    ARRAY_RESERVE(list, list->count + 2);
     struct incident *pair = list->items + TAKE(list->count, list->count + 1 + missed);
-    pair[0] = (struct incident){caches->record, instruction, cost, 1};
-    pair[1] = (struct incident){caches->record, instruction, cost + 1, 1};
+    pair[0] = (struct incident){miss.record, miss.instruction, miss.cost, 1};
+    pair[1] = (struct incident){miss.record, miss.instruction, miss.cost + 1, 1};
+}
+
+static inline void serve_access(struct caches *caches, struct culprit culprit, uint64_t address)
+{
+    struct piece_access access = culprit.access;
+    serve(caches, (struct incident){culprit.record, access.instruction, cost_of_access(access.kind) + 1, 1},
+          address, access.size);
 }
 
 static inline void serve_fetches_before(struct caches *caches, uint32_t word)
@@ -70,24 +82,29 @@ static inline void serve_fetches_before(struct caches *caches, uint32_t word)
         const struct fetch_miss *miss = &fetched->misses.items[caches->fetches_served];
         if (miss->word > word)
             break;
-        caches->record = miss->record;
-        serve(caches, miss->instruction, COST_I1_MISSES, miss->line, 1);
+        serve(caches, (struct incident){miss->record, miss->instruction, COST_I1_MISSES, 1}, miss->line, 1);
     }
+}
+
+static void make_room(struct caches *caches, size_t misses)
+{
+    ARRAY_RESERVE(caches->incidents, caches->incidents->count + 2 * misses);
 }
 
 /* Its tables are too large for the host's own caches. Many look-ups in a row wait together. */
 static void serve_misses_before(struct caches *caches, uint32_t end)
 {
     const uint64_t *words = caches->batch->addresses;
-    ARRAY_FOR_EACH(word, &caches->missed_words)
-        lru_prefetch(&caches->last_level, words[*word]);
-    ARRAY_FOR_EACH(word, &caches->missed_words) {
-        serve_fetches_before(caches, *word);
-        struct piece_access access = trace(caches, *word);
-        serve(caches, access.instruction, cost_of_access(access.kind) + 1, words[*word],
-              access.size);
+    ARRAY_FOR_EACH(miss, &caches->missed) {
+        lru_prefetch(&caches->last_level, words[miss->word]);
+        *miss = trace(caches, miss->word);
     }
-    caches->missed_words.count = 0;
+    make_room(caches, caches->missed.count + caches->fetched->misses.count - caches->fetches_served);
+    ARRAY_FOR_EACH(miss, &caches->missed) {
+        serve_fetches_before(caches, miss->word);
+        serve_access(caches, *miss, words[miss->word]);
+    }
+    caches->missed.count = 0;
     serve_fetches_before(caches, end);
 }
 
@@ -127,9 +144,11 @@ static void touch_spans(struct caches *caches, struct incident culprit, uint64_t
     bool is_repeated = count > 0 && spans->count > 1;
     for (const struct span *span = spans; span < spans + count; span++) {
         charge(caches, culprit, cost_of_access(span->kind), span->count);
-        if (!is_repeated && lru_misses(&caches->d1, span->address, span->size))
-            serve(caches, culprit.instruction, cost_of_access(span->kind) + 1, span->address,
-                  span->size);
+        if (is_repeated || !lru_misses(&caches->d1, span->address, span->size))
+            continue;
+        make_room(caches, 1);
+        culprit.cost = cost_of_access(span->kind) + 1;
+        serve(caches, culprit, span->address, span->size);
     }
     if (is_repeated)
         touch_strings(caches, culprit, spans, count);
@@ -139,11 +158,12 @@ static void touch_spans(struct caches *caches, struct incident culprit, uint64_t
 static __attribute__((noinline)) bool touch_slowly(struct caches *caches, uint32_t index)
 {
     serve_misses_before(caches, index);
-    struct piece_access access = trace(caches, index);
+    struct culprit culprit = trace(caches, index);
+    struct piece_access access = culprit.access;
     uint64_t word = caches->batch->addresses[index];
     if (access.size)
         return lru_misses(&caches->d1, word, access.size);
-    touch_spans(caches, (struct incident){caches->record, access.instruction, 0, 0}, word);
+    touch_spans(caches, (struct incident){culprit.record, access.instruction, 0, 0}, word);
     return false;
 }
 
@@ -178,7 +198,7 @@ static void touch_words(struct caches *caches, size_t count)
             missed = touch_slowly(caches, index);
         if (missed) {
             lru_prefetch_hint(&caches->last_level, word);
-            ARRAY_PUSH(&caches->missed_words, index);
+            ARRAY_PUSH(&caches->missed, (struct culprit){.word = index});
         }
     }
 }
@@ -187,7 +207,7 @@ void caches_run(struct caches *caches, const struct stream_batch *batch, inciden
 {
     caches->batch = batch;
     caches->incidents = out;
-    caches->record = caches->fetches_served = 0;
+    caches->stride_start = caches->fetches_served = 0;
     caches->fetched = fetches_run(caches->i1, batch);
     uint32_t count = caches->fetched->first_words.items[batch->count];
     touch_words(caches, count);

@@ -163,7 +163,7 @@ fetch_in_steps(struct fetches *fetches, const struct stream_batch *batch, size_t
     for (size_t left = (batch->count - start) / step; left > 0; left--) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < step; i++) {
-            const struct plan *plan = &plans[records[i].piece];
+            const struct plan *plan = STREAM_BY_PIECE(plans, records[i].word);
             size_t first = plan->first_line, last = plan->last_line;
             if (__builtin_expect(!(is_present[first] & is_present[last]), 0))
                 goto leave;

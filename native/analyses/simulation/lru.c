@@ -55,8 +55,7 @@ struct lru lru_create(struct cache_geometry geometry)
     bool is_by_way = set_count > MOST_SETS_OF_SMALL_CACHE;
     size_t slot_count = line_count + geometry.ways * WAY_PADDING;
     return (struct lru){
-        .addresses = allocate_table(slot_count * sizeof(uint64_t)),
-        .last_uses = allocate_table(slot_count * sizeof(uint64_t)),
+        .slots = allocate_table(slot_count * sizeof(struct lru_slot)),
         .hints = allocate_table(hint_count * sizeof(uint32_t)),
         .set_stride = is_by_way ? 1 : geometry.ways,
         .way_stride = is_by_way ? set_count + WAY_PADDING : 1,
@@ -72,33 +71,41 @@ struct lru lru_create(struct cache_geometry geometry)
  * latest of them, so the others have gone before it goes. */
 static bool may_hold(const struct lru *cache, uint64_t number)
 {
-    uint64_t hinted = cache->addresses[cache->hints[number & cache->hint_mask]] >> cache->line_bits;
+    uint64_t hinted = lru_hint(cache, number << cache->line_bits)->address >> cache->line_bits;
     return cache->set_count & (cache->set_count - 1) || !((hinted ^ number) & cache->hint_mask);
 }
 
-static size_t oldest_of(const struct lru *cache, size_t first_slot)
+/* Four at a time, so that few comparisons wait for another. */
+static struct lru_slot *oldest_of(const struct lru *cache, struct lru_slot *first)
 {
-    const uint64_t *last_use = cache->last_uses + first_slot;
-    uint64_t least = UINT64_MAX;
-#pragma GCC unroll 4
-    for (uint64_t way = 0; way < cache->ways; way++, last_use += cache->way_stride)
-        least = MIN(least, *last_use + way);
-    return first_slot + least % TICK * cache->way_stride;
+    const struct lru_slot *slot = first;
+    uint64_t least = UINT64_MAX, way = 0, stride = cache->way_stride;
+    for (; way + 4 <= cache->ways; way += 4, slot += 4 * stride) {
+        uint64_t one = MIN(slot->last_use, slot[stride].last_use + 1);
+        uint64_t other = MIN(slot[2 * stride].last_use + 2, slot[3 * stride].last_use + 3);
+        uint64_t both = MIN(one, other) + way;
+        least = MIN(least, both);
+    }
+    for (; way < cache->ways; way++, slot += stride)
+        least = MIN(least, slot->last_use + way);
+    return first + least % TICK * stride;
+}
+
+static struct lru_slot *find_in_set(const struct lru *cache, struct lru_slot *slot, uint64_t address)
+{
+    for (size_t way = 0; way < cache->ways; way++)
+        if (slot[way * cache->way_stride].address == address)
+            return &slot[way * cache->way_stride];
+    return NULL;
 }
 
 bool lru_look_for(struct lru *cache, uint64_t line_number)
 {
     uint64_t address = line_number << cache->line_bits;
-    size_t first = set_of(line_number, cache->set_count) * cache->set_stride;
-    size_t end = first + (size_t)cache->ways * cache->way_stride;
-    size_t slot = may_hold(cache, line_number) ? first : end;
-    while (slot < end && cache->addresses[slot] != address)
-        slot += cache->way_stride;
-    bool missed = slot == end;
-    if (missed)
-        slot = oldest_of(cache, first);
-    cache->addresses[slot] = address;
-    cache->last_uses[slot] = cache->clock += TICK;
-    cache->hints[line_number & cache->hint_mask] = slot;
-    return missed;
+    struct lru_slot *first = cache->slots + set_of(line_number, cache->set_count) * cache->set_stride;
+    struct lru_slot *found = may_hold(cache, line_number) ? find_in_set(cache, first, address) : NULL;
+    struct lru_slot *slot = found ?: oldest_of(cache, first);
+    *slot = (struct lru_slot){address, cache->clock += TICK};
+    cache->hints[line_number & cache->hint_mask] = (uint64_t *)slot - (uint64_t *)cache->slots;
+    return !found;
 }

@@ -13,11 +13,15 @@
 /* A clock's step, which leaves room to add the number of a way. */
 #define TICK MOST_WAYS
 
+struct lru_slot {
+    uint64_t address; /* 0 if it is empty: no guest has memory there. */
+    uint64_t last_use;
+};
+
 struct lru {
-    /* By slot, which is set * set_stride + way * way_stride. */
-    uint64_t *addresses; /* 0 if it is empty: no guest has memory there. */
-    uint64_t *last_uses;
-    uint32_t *hints; /* By the low bits of a line's number: the slot of the latest such line. */
+    struct lru_slot *slots; /* At set * set_stride + way * way_stride. */
+    /* By the low bits of a line's number: the slot of the latest such line, counted in words. */
+    uint32_t *hints;
     uint64_t hint_mask;
     uint64_t clock;
     uint32_t set_count, ways, line_bytes, line_bits;
@@ -34,9 +38,9 @@ static inline uint64_t set_of(uint64_t line_number, uint32_t set_count)
 }
 
 /* The slot where the address's line probably is, if the cache has it. */
-static inline size_t lru_hint(const struct lru *cache, uint64_t address)
+static inline struct lru_slot *lru_hint(const struct lru *cache, uint64_t address)
 {
-    return cache->hints[address >> cache->line_bits & cache->hint_mask];
+    return (struct lru_slot *)((uint64_t *)cache->slots + cache->hints[address >> cache->line_bits & cache->hint_mask]);
 }
 
 /* Unless they are inlined first, GCC drops the calls of these two as useless. */
@@ -49,18 +53,16 @@ static inline __attribute__((always_inline)) void lru_prefetch_hint(const struct
 static inline __attribute__((always_inline)) void lru_prefetch(const struct lru *cache,
                                                                uint64_t address)
 {
-    size_t slot = lru_hint(cache, address);
-    __builtin_prefetch(&cache->addresses[slot]);
-    __builtin_prefetch(&cache->last_uses[slot]);
+    __builtin_prefetch(lru_hint(cache, address));
 }
 
 /* A short cut for hits, if the address is less than `room` bytes into its line. */
 static inline bool lru_hits(struct lru *cache, uint64_t address, uint64_t room)
 {
-    size_t slot = lru_hint(cache, address);
-    if (__builtin_expect(address - cache->addresses[slot] >= room, 0))
+    struct lru_slot *slot = lru_hint(cache, address);
+    if (__builtin_expect(address - slot->address >= room, 0))
         return false;
-    cache->last_uses[slot] = cache->clock += TICK;
+    slot->last_use = cache->clock += TICK;
     return true;
 }
 

@@ -61,6 +61,14 @@ struct __attribute__((packed, aligned(4))) stream_record {
     };
 };
 
+/* A pointer into an array by piece, from a record's word, which is all but an offset. */
+#define STREAM_BY_PIECE(items, word)                                                   \
+    ({                                                                                 \
+        _Static_assert(sizeof(*(items)) % (1 << ENDING_BITS) == 0, "");                \
+        uint64_t offset = (word) & -(1U << ENDING_BITS);                               \
+        (__typeof__(&*(items)))((char *)(items) + offset * (sizeof(*(items)) >> ENDING_BITS)); \
+    })
+
 /* Pieces that ran in a row, within one region and with only direct jumps between them. A piece that
  * is not wholly in a region is alone in its stretch. A stretch may also end anywhere else, and then
  * its `last` may be an earlier one of its pieces. Before a batch's first is one with no
