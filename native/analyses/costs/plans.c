@@ -173,7 +173,10 @@ struct plans plans_for(const struct stream_batch *batch)
     for (size_t index = known; index < batch->piece_count; index++)
         add_plan(&batch->pieces[index]);
     check_generated_code(batch);
-    return (struct plans){plans.all.items, plans.summaries.items, plans.runs.items, plans.accounts.items,
+    return (struct plans){plans.all.items,
+                          plans.summaries.items,
+                          plans.runs.items,
+                          plans.accounts.items,
                           plans.has_evaluator ? plans.needs_stack.items : NULL,
                           plans.has_evaluator ? plans.costs_for_stack.items : NULL};
 }

@@ -60,7 +60,8 @@ static inline bool is_call(struct step step)
 
 static inline bool stays_in_scope(const struct piece_summary *summaries, struct step step)
 {
-    return STREAM_BY_PIECE(summaries, step.from)->leaves == STREAM_BY_PIECE(summaries, step.to)->enters;
+    return STREAM_BY_PIECE(summaries, step.from)->leaves ==
+           STREAM_BY_PIECE(summaries, step.to)->enters;
 }
 
 /* The fast path looks for the plain word, and so never comes to one with segments. */

@@ -53,13 +53,15 @@ static inline struct culprit trace(struct caches *caches, uint32_t word)
 {
     uint32_t record = fetched_record_of(caches->fetched, word, &caches->stride_start);
     const struct piece *piece = &caches->batch->pieces[caches->batch->records[record].piece];
-    return (struct culprit){word, record, piece->accesses[word - caches->fetched->first_words.items[record]]};
+    return (struct culprit){word, record,
+                            piece->accesses[word - caches->fetched->first_words.items[record]]};
 }
 
 /* The last level */
 
 /* For a miss in the first. The list must have room for two incidents. */
-static inline void serve(struct caches *caches, struct incident miss, uint64_t address, uint64_t size)
+static inline void serve(struct caches *caches, struct incident miss, uint64_t address,
+                         uint64_t size)
 {
     bool missed = lru_misses(&caches->last_level, address, size);
     incident_list *list = caches->incidents;
@@ -71,7 +73,8 @@ static inline void serve(struct caches *caches, struct incident miss, uint64_t a
 static inline void serve_access(struct caches *caches, struct culprit culprit, uint64_t address)
 {
     struct piece_access access = culprit.access;
-    serve(caches, (struct incident){culprit.record, access.instruction, cost_of_access(access.kind) + 1, 1},
+    serve(caches,
+          (struct incident){culprit.record, access.instruction, cost_of_access(access.kind) + 1, 1},
           address, access.size);
 }
 
@@ -82,7 +85,8 @@ static inline void serve_fetches_before(struct caches *caches, uint32_t word)
         const struct fetch_miss *miss = &fetched->misses.items[caches->fetches_served];
         if (miss->word > word)
             break;
-        serve(caches, (struct incident){miss->record, miss->instruction, COST_I1_MISSES, 1}, miss->line, 1);
+        serve(caches, (struct incident){miss->record, miss->instruction, COST_I1_MISSES, 1},
+              miss->line, 1);
     }
 }
 
@@ -99,7 +103,8 @@ static void serve_misses_before(struct caches *caches, uint32_t end)
         lru_prefetch(&caches->last_level, words[miss->word]);
         *miss = trace(caches, miss->word);
     }
-    make_room(caches, caches->missed.count + caches->fetched->misses.count - caches->fetches_served);
+    make_room(caches,
+              caches->missed.count + caches->fetched->misses.count - caches->fetches_served);
     ARRAY_FOR_EACH(miss, &caches->missed) {
         serve_fetches_before(caches, miss->word);
         serve_access(caches, *miss, words[miss->word]);

@@ -91,7 +91,8 @@ static struct lru_slot *oldest_of(const struct lru *cache, struct lru_slot *firs
     return first + least % TICK * stride;
 }
 
-static struct lru_slot *find_in_set(const struct lru *cache, struct lru_slot *slot, uint64_t address)
+static struct lru_slot *find_in_set(const struct lru *cache, struct lru_slot *slot,
+                                    uint64_t address)
 {
     for (size_t way = 0; way < cache->ways; way++)
         if (slot[way * cache->way_stride].address == address)
@@ -102,8 +103,10 @@ static struct lru_slot *find_in_set(const struct lru *cache, struct lru_slot *sl
 bool lru_look_for(struct lru *cache, uint64_t line_number)
 {
     uint64_t address = line_number << cache->line_bits;
-    struct lru_slot *first = cache->slots + set_of(line_number, cache->set_count) * cache->set_stride;
-    struct lru_slot *found = may_hold(cache, line_number) ? find_in_set(cache, first, address) : NULL;
+    struct lru_slot *first =
+        cache->slots + set_of(line_number, cache->set_count) * cache->set_stride;
+    struct lru_slot *found =
+        may_hold(cache, line_number) ? find_in_set(cache, first, address) : NULL;
     struct lru_slot *slot = found ?: oldest_of(cache, first);
     *slot = (struct lru_slot){address, cache->clock += TICK};
     cache->hints[line_number & cache->hint_mask] = (uint64_t *)slot - (uint64_t *)cache->slots;

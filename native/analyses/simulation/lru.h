@@ -40,7 +40,8 @@ static inline uint64_t set_of(uint64_t line_number, uint32_t set_count)
 /* The slot where the address's line probably is, if the cache has it. */
 static inline struct lru_slot *lru_hint(const struct lru *cache, uint64_t address)
 {
-    return (struct lru_slot *)((uint64_t *)cache->slots + cache->hints[address >> cache->line_bits & cache->hint_mask]);
+    return (struct lru_slot *)((uint64_t *)cache->slots +
+                               cache->hints[address >> cache->line_bits & cache->hint_mask]);
 }
 
 /* Unless they are inlined first, GCC drops the calls of these two as useless. */

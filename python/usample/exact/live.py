@@ -10,7 +10,7 @@ from usample.analysis import Analysis, Reach
 from usample.candidates import Candidates, plan_of
 from usample.exact.measure import costs_options, may_cut, with_needed_models
 from usample.exact.model import EVENTS, WEIGHTS, Question
-from usample.exact.scopes import COSTS, Scopes
+from usample.exact.scopes import COSTS, begin_scopes
 from usample.exact.sliced import cost_of
 from usample.growing import GrowingRecording
 from usample.head_start import Errand, Unfit, require_options
@@ -42,7 +42,7 @@ def _time_rows(rows: bytes, plan: bytes) -> Iterator[bytes]:
 def costs_errand(recording: GrowingRecording, question: Question) -> Errand:
     """For a question whose weight is not time, and that has no details."""
     question = with_needed_models(question)
-    scopes = Scopes(recording, question)
+    scopes = begin_scopes(recording, question)
     analysis = Analysis(
         COSTS,
         lambda part: costs_options(question, part, False, lists_time=question.time),
@@ -53,9 +53,12 @@ def costs_errand(recording: GrowingRecording, question: Question) -> Errand:
     )
 
     def adapt(part: Slice, answer: Answer, rows: Iterable[bytes]) -> Iterator[bytes]:
+        if not scopes.is_in_use:
+            raise Unfit
         require_options(part, costs_options(question, part, False))
         yield (whole := b"".join(rows))
         if question.time:
             yield b"".join(_time_rows(whole, plan_of(COSTS, part, answer)))
 
-    return Errand(analysis, Candidates(recording, COSTS, has_ticks=True).answer, adapt)
+    candidates = Candidates(recording, COSTS, has_ticks=True)
+    return Errand(analysis, candidates.answer, adapt, repeats_questions=False)

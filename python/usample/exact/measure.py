@@ -8,7 +8,7 @@ from usample.errors import Error
 from usample.exact.model import BRANCH_EVENTS, CACHE_EVENTS, EVENTS, WEIGHTS, Profile, Question
 from usample.exact.python_details import fold_evaluators
 from usample.exact.results import Results
-from usample.exact.scopes import COSTS, Scopes
+from usample.exact.scopes import COSTS, scopes_for
 from usample.exact.sliced import SlicedRun, cost_of
 from usample.generated_code import generated_code_notes
 from usample.recording import Recording
@@ -79,7 +79,7 @@ def measure(
         raise Error(f"there is nothing to profile: {recording.why_empty()}")
     question = with_needed_models(question)
     profile = Profile(question, selection.spans, list(selection.notes))
-    scopes = Scopes(recording, question)
+    scopes = scopes_for(recording, question)
     timer = None
     if question.time:
         request = SamplingRequest(recording, selection.spans, thread, None, _TIME_SAMPLES, 0)

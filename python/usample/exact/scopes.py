@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from functools import cache
 from threading import Lock
 from typing import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from usample.exact.evaluators import HIDDEN, Evaluators
 from usample.exact.model import Question, Row
@@ -45,6 +47,7 @@ class Scopes:
 
     def __init__(self, recording: Recording, question: Question) -> None:
         self._names = Names(recording)
+        self._module_name = cache(self._names.module_name)
         self._question = question
         self._focus = optional_pattern(question.focus)
         self._ignore = optional_pattern(question.ignore)
@@ -57,6 +60,7 @@ class Scopes:
         self.evaluator_rows: set[Row] = set()  # The nameless row stands for hidden ones.
         self.functions_seen: set[str] = set()
         self.has_focused = False
+        self.is_in_use = False  # By `scopes_for`, and for a profile that is not finished.
         self._row_numbers: dict[tuple[str, str, str, int], int] = {}
         self._module_numbers: dict[Module, int] = {}
         self._function_numbers: dict[tuple[str, int, int], int] = {}
@@ -76,8 +80,14 @@ class Scopes:
         with self._lock:
             return b"".join(self._describe(module_of(question.module), question.places))
 
+    def fits(self, question: Question) -> bool:
+        """Whether that would get the same answers."""
+        own = self._question
+        return own == question._replace(time=own.time, geometries=own.geometries)
+
     def sort_modules(self) -> list[int]:
         """After the last answer: orders them as no race can change. Gives the new numbers."""
+        self.is_in_use = False
         asked = self.modules[1:]
         self.modules[1:] = sorted(asked)
         numbers = {module: number for number, module in enumerate(self.modules)}
@@ -98,7 +108,7 @@ class Scopes:
             row = self.rows[levels[0] >> 8]
             if self._evaluators.marks(module, functions[0]):
                 self.evaluator_rows.add(row)
-            elif not module.blob and self._names.module_name(module):
+            elif not module.blob and self._module_name(module):
                 self.python_rows.add(row)
             identity = (functions[0], number, levels[0])
             function = self._function_numbers.setdefault(identity, len(self._function_numbers) + 1)
@@ -136,7 +146,7 @@ class Scopes:
 
     def _row_key(self, module: Module, function: str, file: str) -> tuple[str, str]:
         by, comparable = self._question.by, self._question.comparable
-        base_name = self._names.module_name(module)
+        base_name = self._module_name(module)
         if comparable and module.is_program:
             if function.startswith(f"{base_name}+0x"):
                 function = _PROGRAM + function[len(base_name):]
@@ -174,3 +184,20 @@ class Scopes:
         if self._ignore and self._ignore.search(function):
             marks |= _IGNORED
         return number << 8 | marks
+
+
+_begun: WeakKeyDictionary[Recording, Scopes] = WeakKeyDictionary()
+
+
+def begin_scopes(recording: Recording, question: Question) -> Scopes:
+    """For a follower, whose rows have their numbers. The next profile may go on with them."""
+    scopes = _begun[recording] = Scopes(recording, question)
+    return scopes
+
+
+def scopes_for(recording: Recording, question: Question) -> Scopes:
+    scopes = _begun.pop(recording, None)
+    if not scopes or not scopes.fits(question):
+        scopes = Scopes(recording, question)
+    scopes.is_in_use = True
+    return scopes

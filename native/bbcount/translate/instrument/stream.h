@@ -62,10 +62,10 @@ struct __attribute__((packed, aligned(4))) stream_record {
 };
 
 /* A pointer into an array by piece, from a record's word, which is all but an offset. */
-#define STREAM_BY_PIECE(items, word)                                                   \
-    ({                                                                                 \
-        _Static_assert(sizeof(*(items)) % (1 << ENDING_BITS) == 0, "");                \
-        uint64_t offset = (word) & -(1U << ENDING_BITS);                               \
+#define STREAM_BY_PIECE(items, word)                                                           \
+    ({                                                                                         \
+        _Static_assert(sizeof(*(items)) % (1 << ENDING_BITS) == 0, "");                        \
+        uint64_t offset = (word) & -(1U << ENDING_BITS);                                       \
         (__typeof__(&*(items)))((char *)(items) + offset * (sizeof(*(items)) >> ENDING_BITS)); \
     })
 
