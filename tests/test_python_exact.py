@@ -48,6 +48,33 @@ for number in range(10, 40):
     del code, function
 assert len(places) < 5
 """
+# In the last round, one return ends four calls.
+SKIPPING = """
+import ctypes, os, sys
+def words_of(depth):
+    frame = sys._getframe(depth + 1)
+    address = (ctypes.c_uint64 * 4).from_address(id(frame))[3]
+    return address, (ctypes.c_uint64 * 9).from_address(address)
+def skip(is_last):
+    own, caller = words_of(0)[1], words_of(1)[0]
+    own[list(own).index(caller)] = words_of(4 if is_last else 1)[0]
+def inner(is_last):
+    skip(is_last)
+def middle(is_last):
+    inner(is_last)
+def outer(is_last):
+    middle(is_last)
+def leaf():
+    pass
+def main():
+    for number in range(3):
+        outer(number == 2)
+    for _ in range(100):
+        os.getpid()
+        leaf()
+    os._exit(0)
+main()
+"""
 NAMESAKES = """
 import sys
 sys.path.insert(0, __file__.rpartition("/")[0])
@@ -209,6 +236,14 @@ def test_functions_at_one_address_are_told_apart(python, recorded):
     found = rows(report(recorded(python, *pythons.ISOLATED, "-c", RECYCLING)))
     calls = {name: row["calls"] for name, row in found.items() if name.startswith("made")}
     assert calls == {f"made{each % 15 + 10} (f{each // 15})": each for each in range(10, 40)}
+
+
+def test_frames_that_change_unseen_are_told_of_and_found_again(python, recorded):
+    recording = recorded(python, *pythons.ISOLATED, "-c", SKIPPING)
+    result = harness.usample("report", recording, "--json", "--tree")
+    assert "cannot be followed" in result.stderr
+    callers = [edge for edge in python_edges(json.loads(result.stdout)["tree"]) if "leaf" in edge]
+    assert callers == [("main", "leaf")]
 
 
 def test_a_forked_child_starts_with_its_parents_frames(python, recorded):
