@@ -21,7 +21,7 @@
 #define ROW_MAX_BYTES 256 /* Of a structure. */
 #define LIST_MAX_BYTES (1UL << 30)
 
-/* Rows whose keys are equal are one, and their other columns combine. */
+/* Rows whose keys are equal are one, and their other columns combine. Those hold only U64s. */
 enum column_rule {
     RULE_PLAIN, /* There is none. It also serves options, questions and answers. */
     RULE_KEY,

@@ -1,4 +1,5 @@
 /* Turns the rows of exchange/rows.h into named tuples, and Python's values into rows. */
+#include "exchange/sums.h"
 #include "extension/extension.h"
 
 #include "support/map.h"
@@ -160,6 +161,45 @@ static PyObject *read_rows(PyObject *Py_UNUSED(module), PyObject *arguments)
     return Py_BuildValue("Ny#k", rows, structures ?: "", (Py_ssize_t)packed.count, used);
 }
 
+static struct error *add_table(struct row_sums *sums, const struct contract *contract,
+                               const char *bytes, size_t size)
+{
+    struct decoded_row row;
+    for (size_t used = 0; used < size; used += row.size) {
+        TRY(row_decode(bytes + used, size - used, &row));
+        if (!row.type)
+            return malformed_rows();
+        if (row.contract == contract && row.type == sums->type)
+            row_sums_add(sums, row.members);
+    }
+    return NULL;
+}
+
+static PyObject *add_up_rows(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const struct contract *contract;
+    const char *name;
+    PyObject *tables;
+    __attribute__((cleanup(row_sums_free))) struct row_sums sums = {0};
+    if (!PyArg_ParseTuple(arguments, "O&sO!", contract_named, &contract, &name, &PyTuple_Type,
+                          &tables) ||
+        !(sums.type = type_named(contract, name)))
+        return NULL;
+    for (Py_ssize_t index = 0; index < PyTuple_Size(tables); index++) {
+        char *bytes;
+        Py_ssize_t size;
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tables, index), &bytes, &size) < 0)
+            return NULL;
+        struct error *error = add_table(&sums, contract, bytes, size);
+        if (error)
+            return raise_error(error);
+    }
+    PyObject *rows = PyList_New(0);
+    for (size_t index = 0; rows && index < sums.rows.count; index++)
+        append(&rows, read_row(sums.type, sums.rows.items[index].members));
+    return rows;
+}
+
 /* Writing. What a row points to is kept alive by the list `kept`. */
 
 static bool write_row(const struct row_type *type, PyObject *values, char *row, PyObject *kept);
@@ -271,6 +311,7 @@ static PyObject *describe_row(PyObject *Py_UNUSED(module), PyObject *arguments)
 bool add_rows(PyObject *module)
 {
     static PyMethodDef functions[] = {{"add_up_records", add_up_records, METH_VARARGS, NULL},
+                                      {"add_up_rows", add_up_rows, METH_VARARGS, NULL},
                                       {"read_rows", read_rows, METH_VARARGS, NULL},
                                       {"encode_row", encode_row, METH_VARARGS, NULL},
                                       {"describe_row", describe_row, METH_VARARGS, NULL},

@@ -17,6 +17,8 @@ def python_only_evaluates(name: str, /) -> bool: ...
 
 def add_up_records(records: bytes, key_words: int, words: int, /) -> bytes:
     """Sorts records of 64-bit words by their first ones, and sums the rest of those that agree."""
+def add_up_rows(analysis: str, row_type: str, tables: tuple[bytes, ...], /) -> list[Any]:
+    """See native/exchange/sums.h."""
 def read_rows(
     analysis: str, row_type: str | None, data: bytes, packs: bool, /
 ) -> tuple[list[Any], bytes, int]:

@@ -6,10 +6,8 @@ One that is written is a dictionary by the columns' names, or a sequence in thei
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import zip_longest
-from operator import itemgetter
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Iterable
 
 from usample import _native
 from usample.errors import Error
@@ -18,7 +16,7 @@ from usample.names import Module
 TableRow = Any
 
 # As `enum column_rule`.
-_PLAIN, _KEY, _SUM, _MINIMUM, _MAXIMUM, _APPEND = range(6)
+_PLAIN, _APPEND = 0, 5
 
 
 def malformed() -> Error:
@@ -31,20 +29,6 @@ def summed(*values: Any) -> Any:
     if not isinstance(values[0], tuple):
         return sum(values)
     return type(values[0])(list(map(sum, zip_longest(*values, fillvalue=0))))
-
-
-_COMBINE: dict[int, Callable[[Sequence[Any]], Any]] = {
-    _KEY: itemgetter(0),
-    _SUM: lambda column: summed(*column),
-    _MINIMUM: min,
-    _MAXIMUM: max,
-}
-
-
-def _merged(rules: Sequence[int], rows: list[TableRow]) -> TableRow:
-    if len(rows) == 1:
-        return rows[0]
-    return type(rows[0])([_COMBINE[rule](column) for rule, column in zip(rules, zip(*rows))])
 
 
 def is_row(row: TableRow, name: str) -> bool:
@@ -89,14 +73,9 @@ class Contract:
         rules = _native.describe_row(self.name, row_type)[1]
         if _PLAIN in rules:
             raise ValueError(f"rows of {row_type} do not add up")
-        rows = (row for tables in slices for row in tables[row_type])
         if _APPEND in rules:
-            return list(rows)
-        keys = [index for index, rule in enumerate(rules) if rule == _KEY]
-        groups: dict[object, list[TableRow]] = defaultdict(list)
-        for row in rows:
-            groups[tuple([row[index] for index in keys])].append(row)
-        return [_merged(rules, group) for group in groups.values()]
+            return [row for tables in slices for row in tables[row_type]]
+        return _native.add_up_rows(self.name, row_type, tuple(each.encoded() for each in slices))
 
 
 class Tables:

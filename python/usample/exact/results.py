@@ -54,7 +54,7 @@ class Results:
         try:
             self._read_rows(COSTS.add_up("row_costs", slices))
             self._read_details(recording, slices)
-            self._read_edges(sent.edges)
+            self._read_edges(sent.edges())
             for process, tree in sent.trees.items():
                 root = profile.tree
                 if profile.question.tree and len(profile.spans) > 1:

@@ -6,6 +6,7 @@ from itertools import compress
 from operator import add
 from typing import NamedTuple, Sequence
 
+from usample.exact.scopes import COSTS
 from usample.exact.stacks import Base, Stack
 from usample.rows import TableRow, Tables
 
@@ -88,20 +89,26 @@ class _Correction:
             edge.add(clock[0], clock if self._row_depths[frame.row] == depth else nothing)
 
 
+def _add_rows(edges: dict[EdgeKey, EdgeCosts], rows: Sequence[TableRow]) -> list[EdgeKey]:
+    """Gives the key of each."""
+    keys = []
+    for caller, callee, site, destination, calls, inclusive, outermost in rows:
+        key = caller, callee, site, destination
+        keys.append(key)
+        if not outermost:
+            continue  # That of a guessed frame.
+        edge = edges.get(key)
+        if edge is None:
+            edges[key] = EdgeCosts(calls, inclusive, outermost)
+            continue
+        edge.calls += calls
+        edge.add(inclusive, outermost)
+    return keys
+
+
 def _add_edges(edges: dict[EdgeKey, EdgeCosts], parts: Sequence[Part]) -> None:
     for tables, bases in parts:
-        keys = []
-        for caller, callee, site, destination, calls, inclusive, outermost in tables["edge_costs"]:
-            key = caller, callee, site, destination
-            keys.append(key)
-            if not outermost:
-                continue  # That of a guessed frame.
-            edge = edges.get(key)
-            if edge is None:
-                edges[key] = EdgeCosts(calls, inclusive, outermost)
-                continue
-            edge.calls += calls
-            edge.add(inclusive, outermost)
+        keys = _add_rows(edges, tables["edge_costs"])
         corrections = {
             base.sent.number: _Correction(edges, keys, base) for base in bases if base.sent.number
         }
@@ -168,10 +175,19 @@ class Stitched:
     def __init__(self) -> None:
         self.slices: dict[int, list[Tables]] = {}  # For the tables that add up by their rules.
         self.trees: dict[int, Sequence[TreeNode]] = {}
-        self.edges: dict[EdgeKey, EdgeCosts] = {}
+        self._edges: dict[EdgeKey, EdgeCosts] = {}
+        self._whole: list[Tables] = []  # Whose edges need no correction, and are yet to be added.
 
     def add(self, process: int, parts: Sequence[Part], has_tree: bool) -> None:
         """Raises Unsliceable if one replay would have dropped some of the tree."""
         self.slices[process] = [part.tables for part in parts]
         self.trees[process] = _stitch_tree(parts) if has_tree else []
-        _add_edges(self.edges, parts)
+        if len(parts) == 1 and not parts[0].bases:
+            self._whole.append(parts[0].tables)
+        else:
+            _add_edges(self._edges, parts)
+
+    def edges(self) -> dict[EdgeKey, EdgeCosts]:
+        whole, self._whole = self._whole, []
+        _add_rows(self._edges, COSTS.add_up("edge_costs", whole))
+        return self._edges
