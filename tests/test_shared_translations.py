@@ -187,7 +187,7 @@ def test_replays_that_share_give_the_same_answers(run_script, tmp_path):
     calls = answer("trace", "--calls", "^(dlopen|malloc)$", env=EAGER)
     assert calls.count("dlopen(") == 8
     assert calls == answer("trace", "--calls", "^(dlopen|malloc)$", env=NEVER)
-    for question in ("report --json --tree", "stat", "sample --weight blocks --samples 500"):
+    for question in ("report --json --tree", "stat", "heap --json", "sample --weight blocks --samples 500"):
         assert answer(*question.split(), env=EAGER) == answer(*question.split(), env=NEVER)
 
 

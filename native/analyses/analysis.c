@@ -2,6 +2,7 @@
 
 #include "analyses/probes.h"
 #include "analyses/threads.h"
+#include "bbcount/replay/ahead.h"
 #include "stacks/generated/listed_code.h"
 
 /* Between dense points the guest hardly runs, so the replay seldom asks whether to stop. */
@@ -300,6 +301,18 @@ static bool takes_over_next_slice(void)
     return false;
 }
 
+/* Where nothing will look at the guest again, that needs no copy of the replay. */
+static struct error *check_range(void)
+{
+    bool is_needed = host.active;
+    for (size_t number = 0; number < ANALYSIS_COUNT; number++)
+        is_needed |= host.attached >> number & 1 && analyses[number]->finish;
+    if (is_needed)
+        return replay_check_position();
+    replay_observe(&(struct replay_observer){0});
+    return ahead_to_check(time_to_check(replay_position()));
+}
+
 static struct error *run_through(const struct analysis_range *range)
 {
     enum replay_stop stop;
@@ -322,7 +335,7 @@ static struct error *run_through(const struct analysis_range *range)
     if (runs_last_block && host.active)
         TRY(replay_finish(&stop));
     TRY(heed(stop));
-    return replay_check_position();
+    return check_range();
 }
 
 /* Each is alone meanwhile, so that it can call the guest unseen. */

@@ -1,7 +1,6 @@
 #include "server/scout.h"
 
-#include <sys/param.h>
-
+#include "bbcount/replay/ahead.h"
 #include "bbcount/translate/instrument/stream.h"
 #include "replaylog/growth.h"
 #include "server/wire.h"
@@ -11,27 +10,13 @@
 #define EXTRA_BLOCKS (1UL << 16)
 #define EXTRA_EVENTS 64
 
-static struct error *pass_next_event(uint64_t farthest)
-{
-    const struct record *event = replay_next_event();
-    struct position target = {event ? MIN(event->time + 1, farthest) : farthest, 0};
-    enum replay_stop stop;
-    TRY(replay_run_to(target, &stop));
-    if (stop == STOP_BREAKPOINT)
-        replay_set_breakpoint(replay_running_thread()->cpu.registers.rip, false);
-    if (stop == STOP_END)
-        TRY(replay_finish(&stop));
-    return stop == STOP_INTERRUPTED ? error_interrupted() : NULL;
-}
-
 static struct error *run_to_check(uint64_t time)
 {
     TRY(replay_after_fork());
     replay_observe(&(struct replay_observer){.should_stop = wire_should_stop});
     replay_set_watchpoints(NULL, 0, WATCH_STOPS);
     stream_stop();
-    while (checks_passed().time < time)
-        TRY(pass_next_event(POSITION_END.time));
+    TRY(ahead_to_check(time));
 
     if (log_may_grow(replay_log(), replay_process()->id)) /* More may be long in coming. */
         return NULL;
@@ -39,7 +24,7 @@ static struct error *run_to_check(uint64_t time)
     struct error *error = NULL;
     for (unsigned count = 0; !error && count < EXTRA_EVENTS; count++) {
         if (checks_passed().time != CHECKED_TO_THE_END && replay_position().time < farthest)
-            error = pass_next_event(farthest);
+            error = ahead_past_event(farthest);
     }
     /* The original may never come to any other trouble. */
     if (error && error->kind != ERROR_DIVERGED)

@@ -140,5 +140,6 @@ const struct analysis heap_analysis = {
     .on_range_start = on_range_start,
     .on_range_end = on_range_end,
     .finish = finish,
+    .prepare_renewal = analysis_keeps_nothing,
     .calls_guest = true,
 };

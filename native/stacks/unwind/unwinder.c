@@ -7,6 +7,7 @@
 #include "stacks/unwind/generated_frames.h"
 #include "stacks/unwind/landmarks.h"
 #include "stacks/unwind/tableless.h"
+#include "support/lasting.h"
 
 struct unwinder {
     struct rule_book *book;
@@ -16,8 +17,9 @@ struct unwinder {
 
 struct unwinder *unwinder_new(void)
 {
+    static LASTING struct rule_book *book; /* Its rules hold wherever their files are loaded. */
     struct unwinder *unwinder = allocate(sizeof(*unwinder));
-    unwinder->book = rule_book_new();
+    unwinder->book = book = book ?: rule_book_new();
     unwinder->pcs = pc_table_new(unwinder->book);
     unwinder->tableless = tableless_new(unwinder->pcs, unwinder->book);
     return unwinder;
