@@ -187,8 +187,11 @@ def test_replays_that_share_give_the_same_answers(run_script, tmp_path):
     calls = answer("trace", "--calls", "^(dlopen|malloc)$", env=EAGER)
     assert calls.count("dlopen(") == 8
     assert calls == answer("trace", "--calls", "^(dlopen|malloc)$", env=NEVER)
-    for question in ("report --json --tree", "stat", "heap --json", "sample --weight blocks --samples 500"):
+    for question in ("report --json --tree", "stat", "heap --json"):
         assert answer(*question.split(), env=EAGER) == answer(*question.split(), env=NEVER)
+    sampling = "sample --weight blocks --samples 500".split()
+    stacks = answer(*sampling, env=NEVER)
+    assert stacks == answer(*sampling, env=EAGER) == answer(*sampling, "--via", "env", env=EAGER)
 
 
 def test_a_replay_serves_many_runs_and_counts_each_once(run_script, tmp_path, monkeypatch):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections import deque
+from collections import Counter, deque
 from contextlib import contextmanager
 from functools import partial
-from typing import Callable, Iterator, Protocol
+from typing import Callable, Hashable, Iterator, Protocol
 
 from usample import _native
 from usample.analysis import Analysis, Reach
@@ -83,6 +83,7 @@ class Follower:
         self._threads: set[threading.Thread] = set()
         self._parents: dict[int, _native.Replay] = {}  # The one that was used last comes last.
         self._spares = Spares(recording, self._jobs)
+        self._runs: Counter[Hashable] = Counter()  # Only a program that has run twice gets spares.
         self._failure: BaseException | None = None
         self._has_ended = threading.Event()
         recording.around_waits = self._idling
@@ -294,11 +295,12 @@ class Follower:
         purpose = None if replay else purpose_of(self._recording.latest(id), part)
         try:
             if not replay:
+                self._runs[purpose] += 1
                 replay = self._spares.begin(id, purpose, self._poll)
                 part.attach(replay, self._listener.answer, to_ancestor=True)
             part.attach(replay, self._listener.answer, to_ancestor=False)
             replay.analyse(part.as_range(), partial(self._listener.on_data, id), on_time)
-            if purpose:
+            if self._runs[purpose] > 1:
                 self._spares.keep(replay, purpose)
                 replay = None
         except Exception as error:

@@ -6,6 +6,7 @@ Such a replay has the program translated already: see native/server/renewal.h.
 from __future__ import annotations
 
 import os
+import resource
 from threading import Lock
 from typing import Hashable
 
@@ -16,6 +17,7 @@ from usample.slices import OnTime, Slice
 
 _MOST_FOR_EACH_JOB = 8
 _FEWEST = 16
+_DESCRIPTORS_FOR_EACH = 16  # It has two, and must leave room for the replays that work.
 
 
 def purpose_of(process: Process, part: Slice | None) -> Hashable:
@@ -28,7 +30,9 @@ class Spares:
 
     def __init__(self, recording: Recording, jobs: int) -> None:
         self._recording = recording
-        self._limit = int(os.environ.get("USAMPLE_SPARES", _FEWEST + _MOST_FOR_EACH_JOB * jobs))
+        room = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _DESCRIPTORS_FOR_EACH
+        usual = min(_FEWEST + _MOST_FOR_EACH_JOB * jobs, room)
+        self._limit = int(os.environ.get("USAMPLE_SPARES", usual))
         self._lock = Lock()
         self._idle: list[tuple[Hashable, _native.Replay]] = []  # The latest comes last.
 
@@ -47,6 +51,12 @@ class Spares:
                 return replay
             except Error:
                 replay.close()  # A new one may find room for the guest, or will say what is wrong.
+        try:
+            return _native.Replay(self._recording.log, process, on_time)
+        except Error:
+            if not self._idle:
+                raise
+        self.close()  # They may be what has used up a limit on processes.
         return _native.Replay(self._recording.log, process, on_time)
 
     def keep(self, replay: _native.Replay, purpose: Hashable) -> None:
@@ -60,6 +70,7 @@ class Spares:
         replay.close()
 
     def close(self) -> None:
+        """From then on it keeps none."""
         with self._lock:
             idle, self._idle, self._limit = self._idle, [], 0
         for _, replay in idle:

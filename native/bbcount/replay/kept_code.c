@@ -1,14 +1,21 @@
 #include "bbcount/replay/kept_code.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/translate/cache.h"
+#include "bbcount/translate/planning.h"
 #include "bbcount/translate/watch.h"
 #include "support/array.h"
 #include "support/intervals.h"
 #include "support/lasting.h"
+
+/* Many short runs of a program spend most of their blocks in cold code, and to find that out would
+ * cost all that had been translated by then. */
+#define MANY_RUNS 4
+#define SHORT_RUN_BLOCKS (1 << 27)
 
 /* No mapping that can be executed overlaps any of these. */
 static LASTING ARRAY(struct mapping) awaited;
@@ -24,6 +31,21 @@ static void forget(uint64_t start, uint64_t end)
 void kept_code_prepare(void)
 {
     watch_begin(forget);
+}
+
+void kept_code_plan(const struct log *log, const struct log_process *process)
+{
+    const struct log_contents *contents = log_contents(log);
+    if (!contents->has_only_peers || process->blocks >= SHORT_RUN_BLOCKS)
+        return;
+    size_t runs = 0;
+    for (size_t index = 0; index < contents->process_count && runs < MANY_RUNS; index++) {
+        const struct log_process *other = contents->processes[index];
+        runs += other->origin == PROCESS_EXECUTED &&
+                strcmp(other->executable, process->executable) == 0;
+    }
+    if (runs == MANY_RUNS)
+        planning_expect_cold_code();
 }
 
 static bool is_plain_code(const struct mapping *mapping)

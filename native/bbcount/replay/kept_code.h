@@ -6,10 +6,14 @@
  * and all that are awaited go before any fault. */
 #pragma once
 
+#include "replaylog/log.h"
 #include "replaylog/records.h"
 
 /* Before each process. */
 void kept_code_prepare(void);
+/* As an executed process begins: chooses how to translate, if the runs of its program may follow.
+ */
+void kept_code_plan(const struct log *log, const struct log_process *process);
 /* After an effect that changes the guest's mappings. */
 void kept_code_follow(const struct record *effect);
 void kept_code_stop_awaiting(void);

@@ -465,6 +465,7 @@ struct error *replay_begin(struct log *log, uint32_t process)
     replay.log = log;
     if (!process_of(process, PROCESS_EXECUTED) && !process_of(process, PROCESS_MIDWAY))
         return error_new("the recording has no program that starts as process %" PRIu32, process);
+    kept_code_plan(log, log_process(log, process));
     return note_failure(begin_stream(process));
 }
 

@@ -38,6 +38,7 @@ static LASTING struct {
 } path;
 
 static LASTING struct {
+    uint64_t all_blocks;          /* Those of a replay's earlier processes too. */
     uint64_t blocks, cold_blocks; /* Since the last review. */
     unsigned changes; /* Each empties the cache, so each doubles the time to the next. */
     size_t sites;     /* That there were when the cache was last emptied for them. */
@@ -55,10 +56,17 @@ static uint64_t review_blocks(void)
 
 void planning_count(uint64_t blocks, uint64_t cold_blocks)
 {
-    if (guest.completed < MIN(review_blocks(), STARTING_BLOCKS))
+    review.all_blocks += blocks;
+    if (MAX(guest.completed, review.all_blocks) < MIN(review_blocks(), STARTING_BLOCKS))
         return;
     review.blocks += blocks;
     review.cold_blocks += cold_blocks;
+}
+
+void planning_expect_cold_code(void)
+{
+    if (STORE->cold.fragments_end == FIRST_COLD_FRAGMENT && !STORE->times_emptied)
+        STORE->pairs_calls = !debug_setting(DEBUG_PAIR_BLOCKS, 0);
 }
 
 static bool wants_pairs(void)

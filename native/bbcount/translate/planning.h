@@ -18,6 +18,8 @@
 
 /* Takes note of what linked code has run. */
 void planning_count(uint64_t blocks, uint64_t cold_blocks);
+/* Pairs calls until the first review. It does nothing once anything has been translated. */
+void planning_expect_cold_code(void);
 /* True if the cache is to be emptied: calls start or cease to be paired, or it has many holes. */
 bool planning_starts_afresh(void);
 

@@ -17,6 +17,7 @@ from usample import __version__, _native, build_files
 from usample.errors import Divergence, Error
 from usample.output import write_all
 from usample.recording import Recording
+from usample.spares import Spares
 from usample.via.messages import (
     NUDGE,
     TO_CONTROLLER,
@@ -29,6 +30,8 @@ from usample.via.messages import (
 )
 
 _INPUT, _OUTPUT = 0, 1
+# A worker cannot tell what its next replay is for. These leave nothing that any other would mind.
+_LEAVING_PLAIN_CODE = {"sampling", "trace", "heap", "output"}
 
 
 class _Dropped(Exception):
@@ -41,6 +44,9 @@ class _Worker:
         self._request = 0
         self._recording: Recording | None = None
         self._replay: _native.Replay | None = None
+        self._spares: Spares | None = None
+        self._program: str | None = None  # While the replay may become a spare for it.
+        self._has_analysed = False
         self._input = select.poll()
         self._input.register(_INPUT, select.POLLIN)
 
@@ -84,11 +90,25 @@ class _Worker:
         if recording.log.fingerprint() != fingerprint:
             raise Error(f"it sees another recording under {path}, or one that is still growing")
         self._recording = recording
+        if self._spares:
+            self._spares.close()
+        self._spares = Spares(recording, 1)
+
+    def _begin(self, recording: Recording, id: int, time: int) -> _native.Replay:
+        process = recording.process(id)
+        if not self._spares or process.forked or recording.log.state_times(id):
+            return _native.Replay(recording.log, id, self._on_time, time)
+        runs = (each for each in recording.processes[id:] if not each.forked)
+        if any(each.executable == process.executable for each in runs):
+            self._program = process.executable
+        return self._spares.begin(id, process.executable, self._on_time)
 
     def _close(self) -> None:
-        if self._replay:
+        if self._replay and self._spares and self._program and self._has_analysed:
+            self._spares.keep(self._replay, self._program)
+        elif self._replay:
             self._replay.close()
-        self._replay = None
+        self._replay, self._program, self._has_analysed = None, None, False
 
     def _carry_out(self, request: Message) -> None:
         kind, _, numbers, data = request
@@ -97,8 +117,7 @@ class _Worker:
             self._open(os.fsdecode(data), *numbers)
         elif kind == Kind.BEGIN and self._recording:
             self._close()
-            process, time = numbers
-            self._replay = _native.Replay(self._recording.log, process, self._on_time, time)
+            self._replay = self._begin(self._recording, *numbers)
             self._replay.take_debug_files_from(self._read_debug_file)
         elif kind == Kind.RUN_TO and self._replay:
             self._replay.run_to(numbers[0], self._on_time)
@@ -106,11 +125,14 @@ class _Worker:
             self._replay.enter_child(numbers[0], self._on_time)
         elif kind == Kind.ATTACH and self._replay:
             name, _, options = data.partition(b"\0")
+            if name.decode() not in _LEAVING_PLAIN_CODE:
+                self._program = None
             self._replay.attach(name.decode(), options, self._answer)
         elif kind == Kind.ANALYSE and self._replay:
             start, end, thread, whole_start, whole_end, has_history = numbers
             span = start, end, thread, whole_start, whole_end, bool(has_history)
             self._replay.analyse(span, self._on_rows, self._on_time)
+            self._has_analysed = True
         else:
             raise Garbled
 
@@ -147,6 +169,8 @@ class _Worker:
                     self._reply_to(request)
         finally:
             self._close()
+            if self._spares:
+                self._spares.close()
 
 
 @contextmanager
