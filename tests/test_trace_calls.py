@@ -125,6 +125,31 @@ def test_a_function_without_a_prototype_gets_a_float_as_a_double(tmp_path):
     assert entry["arguments"]["unused"] == "1.5"
 
 
+def test_real_numbers_do_not_depend_on_the_state_of_the_programs_x87(tmp_path):
+    text = r"""
+        #include <stdio.h>
+        __attribute__((noipa)) void show(double part) { __asm__ volatile(""); }
+        int main(void)
+        {
+            /* Upward rounding, single precision, every trap, and the default. */
+            static const unsigned short controls[] = {0xb7f, 0x7f, 0x340, 0x37f};
+            for (int i = 0; i < 4; i++) {
+                unsigned short control;
+                __asm__ volatile("fldcw %0" : : "m"(controls[i]));
+                show(0.1);
+                __asm__ volatile("fnstcw %0" : "=m"(control));
+                printf("%x\n", control);
+            }
+            __asm__ volatile(".rept 8; fld1; .endr");
+            show(0.1);
+            __asm__ volatile("fninit");
+        }
+    """
+    recording = recorded(tmp_path, harness.build_text("x87.c", text))
+    entries = [each for each in events(recording, "--calls", "^show$") if "arguments" in each]
+    assert [each["arguments"] for each in entries] == 5 * [{"part": "0.1"}]
+
+
 LIBRARY_USER = r"""
     #include <stdlib.h>
     #include <string.h>

@@ -1,6 +1,6 @@
 /* Calls an analysis when the guest reaches an address, or returns from a call. The guest cannot
  * tell. A handler may add probes, and look at the guest, whose instruction at rip has yet to run.
- * One that computes with `long double` must first call context_save_x87.
+ * One that computes with `long double` must first call context_take_x87.
  */
 #pragma once
 

@@ -364,7 +364,7 @@ bool recipe_follow(const struct recipe *recipe, uint64_t bias, size_t string_lim
 {
     ARRAY_RESERVE(&state.values, recipe->steps.count);
     state.has_vectors = false;
-    context_save_x87();
+    context_take_x87();
     for (size_t index = 0; index < recipe->steps.count; index++) {
         const struct recipe_step *step = &recipe->steps.items[index];
         const struct value *condition = &state.values.items[step->third];

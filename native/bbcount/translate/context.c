@@ -192,3 +192,10 @@ void context_save_x87(void)
     if (cpu && components_in_use() & VECTORS_X87)
         __asm__ volatile("xsave64 %0" : "+m"(*host_image(cpu)) : "a"(VECTORS_X87), "d"(0));
 }
+
+void context_take_x87(void)
+{
+    context_save_x87();
+    if (components_in_use() & VECTORS_X87)
+        __asm__ volatile("fninit" : : : "memory");
+}

@@ -18,5 +18,8 @@ void context_use_engine(void);
  * changes the guest's vectors, or runs another thread. */
 void context_use_engine_without_x87(void);
 void context_save_x87(void);
+/* Before the engine computes with `long double` or prints a real number. Until then the x87 has the
+ * guest's rounding, precision, traps and stack. */
+void context_take_x87(void);
 /* While the engine's state is in use: translated code gets this GS base, or with 0 the guest's. */
 void context_borrow_gs(uint64_t base);
