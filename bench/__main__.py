@@ -14,6 +14,7 @@ from bench import (
     attach,
     chaos,
     check,
+    commands,
     drawing,
     flight,
     footprint,
@@ -45,7 +46,7 @@ from bench.workloads import WORKLOADS
 
 DIRECTORY = Path(__file__).resolve().parent.parent / "build" / "bench"
 PROGRAMS = [
-    *WORKLOADS, "cmake", "redis", "postgres", "nested", "ledger", "shapes", *chaos.PROGRAMS
+    *WORKLOADS, "cmake", "postgres", "nested", "ledger", "shapes", *chaos.PROGRAMS, *commands.INPUTS
 ]
 PARTS = {
     "programs": ratios.programs,
@@ -67,6 +68,7 @@ PARTS = {
     "profiles": profiles.profiles,
     "slices": slices.slices,
     "annotate": profiles.annotate,
+    "commands": commands.commands,
     "kept": kept.kept,
     "machines": machines.machines,
     "heap": heap.heap,

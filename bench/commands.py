@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
 from bench import report, server
-from bench.measure import Failure, run_timed
+from bench.measure import run_timed
 from bench.plan import Plan
 from bench.trial import USAMPLE, under
-from bench.workloads import SCRIPTS, Command, nested, scaled
+from bench.workloads import SCRIPTS, Command, ledger, scaled
 
 ROOT = Path(__file__).resolve().parent.parent
 LARGE_BYTES = 500e6
 
 SHELL = [
     *("info", "replay", "sample", "flame", "stat", "report", "annotate", "heap", "leaks", "trace"),
-    *(f"export --format {name}" for name in ("pprof", "callgrind", "lcov", "massif", "chrome")),
+    *(f"export --format {name}" for name in ("pprof", "callgrind", "chrome")),
     *("cut", "index", "pack"),  # The last two change what the others would cost.
 ]
 # In one session, after `uload`.
@@ -60,7 +60,7 @@ def _recorded(plan: Plan, name: str, command: Command) -> Recorded:
 
 
 def _small(plan: Plan) -> Recorded:
-    return _recorded(plan, "small", nested(plan.directory, plan.scale / 100))
+    return _recorded(plan, "small", ledger(plan.directory, plan.scale / 20))
 
 
 def _build(plan: Plan) -> Recorded:
@@ -123,12 +123,7 @@ def _in_shell(subject: Recorded, output: Path) -> Iterator[tuple[str, float]]:
     for line in SHELL:
         words = line.split()
         command = [USAMPLE, *words, recording, *options.get(words[0], [])]
-        try:
-            yield f"`{line}`", run_timed(command, output).wall_seconds
-        except Failure as failure:
-            if "lcov" not in words:  # It needs the program's sources.
-                raise
-            report.progress(f"left out: {failure}")
+        yield f"`{line}`", run_timed(command, output).wall_seconds
 
 
 def _in_gdb(subject: Recorded, output: Path) -> Iterator[tuple[str, float]]:
@@ -150,7 +145,8 @@ def _in_python(subject: Recorded, output: Path) -> Iterator[tuple[str, float]]:
     start = "import sys, usample; recording = usample.Recording(sys.argv[1])"
     for name, code in PYTHON.items():
         command = ["env", f"PYTHONPATH={ROOT}", sys.executable, "-c", f"{start}; {code}"]
-        yield f"Python: `{name}`", run_timed([*command, str(subject.recording)], output).wall_seconds
+        cost = run_timed([*command, str(subject.recording)], output)
+        yield f"Python: `{name}`", cost.wall_seconds
 
 
 def _ratio(number: float) -> str:
