@@ -1,6 +1,8 @@
 /* _native.Names: the symbolizer. It makes the named tuples of python/usample/names.py. */
 #include "extension/names.h"
 
+#include <sys/param.h>
+
 #include "stacks/names/module_names.h"
 
 struct names_object {
@@ -196,16 +198,6 @@ static PyObject *names_object_positions(struct names_object *self, PyObject *arg
     return read_places(self, arguments, position_of_place);
 }
 
-static PyObject *names_object_function_names(struct names_object *self, PyObject *arguments)
-{
-    return read_places(self, arguments, name_place);
-}
-
-static PyObject *names_object_extents(struct names_object *self, PyObject *arguments)
-{
-    return read_places(self, arguments, extent_of_place);
-}
-
 /* An empty list, or NULL after an error. `*module` is NULL if there is nothing to put in it. */
 static PyObject *start_list(struct names_object *self, PyObject *fields,
                             struct module_names **module)
@@ -214,6 +206,85 @@ static PyObject *start_list(struct names_object *self, PyObject *fields,
     PyObject *list = source ? PyList_New(0) : NULL;
     *module = list ? symbolizer_module_names(symbolizer_of(self->log), source) : NULL;
     return list;
+}
+
+static bool is_same_line(struct source_line a, struct source_line b)
+{
+    return a.file == b.file && a.line == b.line;
+}
+
+/* It shares what it can with the tuple that was made of the earlier lines, which may be none. */
+static PyObject *chain_of_lines(struct names_object *self, const struct code_lines *lines,
+                                const struct code_lines *earlier, PyObject *earlier_chain)
+{
+    size_t count = lines->functions.count, shared = 0;
+    while (shared < MIN(count, earlier->functions.count) &&
+           is_same_line(lines->functions.items[shared].at, earlier->functions.items[shared].at))
+        shared++;
+    if (shared == count && count == earlier->functions.count) {
+        Py_INCREF(earlier_chain);
+        return earlier_chain;
+    }
+    PyObject *chain = PyTuple_New((Py_ssize_t)count);
+    for (size_t index = 0; chain && index < count; index++) {
+        struct source_line at = lines->functions.items[index].at;
+        PyObject *pair = index < shared ? PyTuple_GetItem(earlier_chain, (Py_ssize_t)index)
+                                        : Py_BuildValue("OI", text_object(self, at.file), at.line);
+        if (index < shared)
+            Py_INCREF(pair);
+        if (!pair || PyTuple_SetItem(chain, (Py_ssize_t)index, pair) < 0)
+            Py_CLEAR(chain);
+    }
+    return chain;
+}
+
+static PyObject *names_object_line_chains(struct names_object *self, PyObject *arguments)
+{
+    PyObject *fields, *places, *chain = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &fields, &PyList_Type, &places))
+        return NULL;
+    struct module_names *module;
+    PyObject *list = start_list(self, fields, &module);
+    struct code_lines earlier = {0};
+    for (Py_ssize_t index = 0; list && module && index < PyList_Size(places); index++) {
+        uint64_t place = PyLong_AsUnsignedLongLong(PyList_GetItem(places, index));
+        struct code_lines lines = module_lines_at(module, place);
+        if (!lines.functions.count)
+            ARRAY_PUSH(&lines.functions, (struct function_lines){0});
+        chain = python_interrupts(NULL, 0) ? NULL : chain_of_lines(self, &lines, &earlier, chain);
+        append(&list, chain);
+        ARRAY_FREE(&earlier.functions);
+        earlier = lines;
+    }
+    ARRAY_FREE(&earlier.functions);
+    return list;
+}
+
+static PyObject *names_object_code(struct names_object *self, PyObject *arguments)
+{
+    PyObject *fields;
+    uint64_t place, size;
+    if (!PyArg_ParseTuple(arguments, "O!KK", &PyTuple_Type, &fields, &place, &size))
+        return NULL;
+    struct code_source *source = source_of(self, fields);
+    if (!source)
+        return NULL;
+    struct module_names *module = symbolizer_module_names(symbolizer_of(self->log), source);
+    struct elf_file *file = module ? module_file(module) : NULL;
+    const uint8_t *bytes = file ? elf_file_bytes(file, place, size) : NULL;
+    if (!bytes)
+        Py_RETURN_NONE;
+    return PyBytes_FromStringAndSize((const char *)bytes, (Py_ssize_t)size);
+}
+
+static PyObject *names_object_function_names(struct names_object *self, PyObject *arguments)
+{
+    return read_places(self, arguments, name_place);
+}
+
+static PyObject *names_object_extents(struct names_object *self, PyObject *arguments)
+{
+    return read_places(self, arguments, extent_of_place);
 }
 
 static PyObject *names_object_symbols(struct names_object *self, PyObject *arguments)
@@ -260,6 +331,8 @@ bool add_names(PyObject *module)
     static PyMethodDef methods[] = {
         {"places", (PyCFunction)names_object_places, METH_VARARGS, NULL},
         {"positions", (PyCFunction)names_object_positions, METH_VARARGS, NULL},
+        {"line_chains", (PyCFunction)names_object_line_chains, METH_VARARGS, NULL},
+        {"code", (PyCFunction)names_object_code, METH_VARARGS, NULL},
         {"function_names", (PyCFunction)names_object_function_names, METH_VARARGS, NULL},
         {"extents", (PyCFunction)names_object_extents, METH_VARARGS, NULL},
         {"symbols", (PyCFunction)names_object_symbols, METH_VARARGS, NULL},

@@ -17,6 +17,8 @@ from usample.recording import Recording
 Stacks = _native.Stacks
 # An address as linked, a file and a line. What is not known is empty or 0.
 Position = Tuple[int, str, int]
+# A file and a line for a function, and then for those inlined there, inward.
+LineChain = Tuple[Tuple[str, int], ...]
 
 _NAMELESS = re.compile(r"(.+)\+0x([0-9a-f]{1,10})")
 
@@ -120,6 +122,7 @@ class Names:
     """Looks up code. What is read is kept with the recording, so a second look is quick."""
 
     def __init__(self, recording: Recording) -> None:
+        self._log = recording.log
         self._native = _native.Names(recording.log, Frame, Place)
 
     def place(self, module: Module, place: int) -> Place:
@@ -133,6 +136,15 @@ class Names:
     def positions(self, module: Module, places: Iterable[int]) -> list[Position]:
         """Only the innermost line at each, for which no function is read."""
         return self._native.positions(_fields(module), list(places))
+
+    def line_chains(self, module: Module, places: Iterable[int]) -> list[LineChain]:
+        """Only the files and lines of each one's frames, in an ELF file. Nothing is kept."""
+        return self._native.line_chains(_fields(module), list(places))
+
+    def code(self, module: Module, place: int, size: int) -> bytes:
+        """Bytes of a module's file. Each part of that is decompressed only once."""
+        found = self._native.code(_fields(module), place, size)
+        return _native.read_blob(self._log, module.blob, place, size) if found is None else found
 
     def function_names(self, module: Module, places: Iterable[int]) -> list[str]:
         """Only the function that holds each place, for which no line table is read."""

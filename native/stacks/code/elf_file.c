@@ -377,6 +377,11 @@ const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addr
     return NULL;
 }
 
+const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t offset, uint64_t size)
+{
+    return load(file, offset, size) ? file->image + offset : NULL;
+}
+
 const uint8_t *elf_file_bytes_at(struct elf_file *file, uint64_t address, size_t *size)
 {
     const Elf64_Phdr *segment = elf_file_segment_at(file, address);
@@ -385,8 +390,7 @@ const uint8_t *elf_file_bytes_at(struct elf_file *file, uint64_t address, size_t
     uint64_t skipped = address - segment->p_vaddr;
     if (*size > segment->p_filesz - skipped)
         *size = segment->p_filesz - skipped;
-    uint64_t offset = segment->p_offset + skipped;
-    return load(file, offset, *size) ? file->image + offset : NULL;
+    return elf_file_bytes(file, segment->p_offset + skipped, *size);
 }
 
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)

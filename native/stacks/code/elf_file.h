@@ -90,6 +90,8 @@ const char *symbol_table_entry(const struct symbol_table *table, size_t index, E
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 /* The loaded segment that holds the address. */
 const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+/* Those at an offset in the file. */
+const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t offset, uint64_t size);
 /* Up to `*size` bytes at an address; sets how many there are. */
 const uint8_t *elf_file_bytes_at(struct elf_file *file, uint64_t address, size_t *size);
 /* The address at which a byte of the file is loaded. */

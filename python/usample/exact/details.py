@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Iterator, NamedTuple, Sequence
 
 from usample import _native
-from usample.names import Module
+from usample.names import Module, Names
 from usample.recording import Recording
 from usample.rows import malformed, summed
 
@@ -76,7 +76,7 @@ class Details:
     """`numbers` lead from the modules in what is packed to those of the profile."""
 
     def __init__(self, recording: Recording, modules: Sequence[Module], numbers: Sequence[int]):
-        self._recording = recording
+        self._names = Names(recording)
         self._modules = modules
         self.numbers = numbers
         self.by_row: dict[Row, list[Packed]] = {}
@@ -102,13 +102,13 @@ class Details:
 
     def _code(self, part: Packed, places: list[int], lengths: list[int]) -> list[bytes]:
         content, starts = part.code, [0]
-        blob = self._modules[self.numbers[part.module]].blob
+        module = self._modules[self.numbers[part.module]]
         if content:
             for length in lengths:
                 starts.append(starts[-1] + length)
-        elif blob:
+        elif module.blob:
             start, end = min(places), max(place + size for place, size in zip(places, lengths))
-            content = _native.read_blob(self._recording.log, blob, start, end - start)
+            content = self._names.code(module, start, end - start)
             starts = [place - start for place in places]
         else:
             return [b""] * len(places)

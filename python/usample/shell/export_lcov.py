@@ -10,13 +10,14 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from functools import lru_cache
 from itertools import accumulate, groupby, takewhile
+from operator import itemgetter
 from typing import Dict, Iterator, NamedTuple, Sequence, Tuple
 
 from usample import _native
 from usample.analysis import Analysis, Reach
 from usample.errors import Error
 from usample.kept_tables import kept_or_run
-from usample.names import Module, Names, Place, Symbol
+from usample.names import LineChain, Module, Names, Symbol
 from usample.output import Progress
 from usample.recording import Recording
 from usample.rows import Contract, TableRow, module_of
@@ -163,9 +164,9 @@ def _line_counts(
     owners = {(line[0], block): line for line in sorted(runs) for block in runs[line]}
     for line, by_block in runs.items():
         own = {block: times for block, times in by_block.items() if owners[line[0], block] == line}
-        count = _line_count(own, flows) if own else sum(by_block.values())
         # A range may start or end inside the line.
         most = max(by_block.values())
+        count = _line_count(own, flows) if own and most else sum(by_block.values())
         yield line, max(max(count, most) - extra_returns[line], min(most, 1)), bool(own)
 
 
@@ -177,9 +178,8 @@ def _is_compilers_own(info: _native.DebugInfo, symbol: Symbol) -> bool:
     return not str(info.attribute(entry, DW.AT_name, True)).startswith("operator()")
 
 
-def _only_inlined(place: Place) -> Place:
-    outermost = place.frames[0]._replace(line=0, declared_line=0)
-    return place._replace(frames=(outermost, *place.frames[1:]))
+def _only_inlined(chain: LineChain) -> LineChain:
+    return ((chain[0][0], 0), *chain[1:])
 
 
 class _Source:
@@ -220,7 +220,9 @@ class _Coverage:
         self._files = Sources(recording)
         self._problems = recording.debug_problems
         self._exists = lru_cache(None)(self._has_copy)
+        self._source_at = lru_cache(None)(self._find_source)
         self._text_of = lru_cache(None)(self._read_lines)
+        self._statement_at = lru_cache(None)(self._read_statement)
         self.notes: dict[str, None] = {}
         self._sources: dict[str, _Source] = defaultdict(_Source)
         self.left_out: dict[str, None] = {}  # The names of modules, in order.
@@ -252,25 +254,26 @@ class _Coverage:
         symbols = self._names.symbols(module)
         functions = {each.address: each for each in symbols if each.size and not each.is_label}
         starts = self._names.places(module, (each.place for each in functions.values()))
-        files = [start.frames[0].file for start in starts]
-        wanted = [each for each, file in zip(functions.values(), files) if self._is_wanted(file)]
-        if len(wanted) < sum(map(bool, files)):
+        firsts = [start.frames[0] for start in starts]
+        wanted = [each for each in zip(functions.values(), firsts) if self._is_wanted(each[1].file)]
+        if len(wanted) < sum(bool(first.file) for first in firsts):
             self.left_out[os.path.basename(module.path)] = None
         if not wanted:
             return
         counts = _Counts(code, jumps)
         path = os.fsencode(module.path)
         info = _native.DebugInfo(self._log, module.blob, path, module.is_program)
-        for symbol in wanted:
+        for symbol, first in wanted:
             decoded = _native.control_flow(info.code(symbol.address, symbol.size), symbol.address)
-            instructions = [_Instruction(*fields) for fields in decoded]
+            instructions = list(map(_Instruction._make, decoded))
             shift = symbol.place - symbol.address
-            places = self._names.places(module, (each.address + shift for each in instructions))
+            chains = self._names.line_chains(module, [each[0] + shift for each in decoded])
+            head = (first.declared_file or first.file, first.declared_line or first.line)
             if _is_compilers_own(info, symbol):
-                places = list(map(_only_inlined, places))
+                chains, head = list(map(_only_inlined, chains)), (head[0], 0)
             if instructions:
-                self._add_function(symbol, instructions, places, counts)
-                self._add_decisions(info, instructions, places, counts)
+                self._add_function(symbol, head, instructions, chains, counts)
+                self._add_decisions(info, instructions, chains, counts)
         self._check_sources(module)
 
     def _shortcuts(
@@ -294,29 +297,31 @@ class _Coverage:
         return sum(counts.taken(each) for each in parts if each.target == jump.target)
 
     def _add_function(
-        self, symbol: Symbol, instructions: list[_Instruction], places: list[Place], counts: _Counts
+        self, symbol: Symbol, head: _Line, instructions: list[_Instruction],
+        chains: list[LineChain], counts: _Counts,
     ) -> None:
         targets = {each.target for each in instructions if each.flow != _CALL}
         flows: _Flows = {}
         runs: dict[_Line, dict[int, int]] = defaultdict(dict)  # By line and basic block.
         block = symbol.address
         extra_returns: Counter[_Line] = Counter()
-        outermost = [(place.frames[0].file, place.frames[0].line) for place in places]
-        for index, (each, place) in enumerate(zip(instructions, places)):
-            times, before = counts.runs[each.address], instructions[index - 1]
-            if index and each.flow == _JUMP and len(place.frames) == 1:
-                times += self._shortcuts(instructions, outermost, index, counts)
-            for line in {(frame.file, frame.line) for frame in place.frames}:
-                runs[line].setdefault(block, times)
-            if index and before.flow == _CALL and outermost[index - 1] == outermost[index]:
+        outermost = list(map(itemgetter(0), chains))
+        for index, (each, chain) in enumerate(zip(instructions, chains)):
+            # Only a line's first instruction in a block counts.
+            if each.address == block or chain is not chains[index - 1]:
+                times = counts.runs.get(each.address, 0)
+                if index and each.flow == _JUMP and len(chain) == 1:
+                    times += self._shortcuts(instructions, outermost, index, counts)
+                for line in chain:
+                    runs[line].setdefault(block, times)
+            before = instructions[index - 1]
+            if before.flow == _CALL and index and outermost[index - 1] == outermost[index]:
                 extra_returns[outermost[index]] += counts.extra_returns(before)
             ends_block = each.flow != _ONWARD or each.end in targets or each.end in counts.arrivals
             if ends_block or each is instructions[-1]:
                 flows[block] = counts.exits(each)
                 block = each.end
 
-        first = places[0].frames[0]
-        head = (first.declared_file or first.file, first.declared_line or first.line)
         loops = sum(exits.get(symbol.address, 0) for exits in flows.values())
         calls = max(0, counts.runs[symbol.address] - loops)
         if not symbol.is_cold_part and (source := self._source_of(head)):
@@ -332,22 +337,29 @@ class _Coverage:
                     source.whole_functions.add(line[1])
 
     def _source_of(self, line: _Line) -> _Source | None:
-        path, number = line
-        return self._sources[os.path.normpath(path)] if number and self._is_wanted(path) else None
+        return self._source_at(line[0]) if line[1] else None
+
+    def _find_source(self, path: str) -> _Source | None:
+        return self._sources[os.path.normpath(path)] if self._is_wanted(path) else None
+
+    def _read_statement(self, line: _Line) -> tuple[int, bool]:
+        """The first of the labels before it, which counts as it does; and if it is a switch."""
+        text, label = self._text_of(line[0]), line[1]
+        while 1 < label <= len(text) and _CASE.match(text[label - 2]):
+            label -= 1
+        return label, any(map(_SWITCH.match, text[line[1] - 1:line[1]]))
 
     def _add_decisions(
-        self, info: _native.DebugInfo, code: list[_Instruction], places: list[Place],
+        self, info: _native.DebugInfo, code: list[_Instruction], chains: list[LineChain],
         counts: _Counts,
     ) -> None:
         seen: Counter[_Line] = Counter()
-        for line, run in groupby(zip(code, places), lambda pair: pair[1].frames[-1][2:4]):
-            part = [instruction for instruction, _ in run]
+        end = 0
+        for line, run in groupby(map(itemgetter(-1), chains)):
+            start, end = end, end + len(list(run))
             if not (source := self._source_of(line)):
                 continue
-            # The first of some labels counts as the statement after them.
-            text, label = self._text_of(line[0]), line[1]
-            while 1 < label <= len(text) and _CASE.match(text[label - 2]):
-                label -= 1
+            part, (label, is_switch) = code[start:end], self._statement_at(line)
             if label < line[1] and line not in seen:
                 source.lines[label] += counts.runs[part[0].address]
             decisions = [
@@ -355,10 +367,11 @@ class _Coverage:
                 for each in part
                 if each.flow == _BRANCH
             ]
-            if decisions and any(map(_SWITCH.match, text[line[1] - 1:line[1]])):
+            if decisions and is_switch:
                 decisions = [_ways_of_switch(info, part, counts)]
             for number, ways in enumerate(decisions, seen[line]):
-                source.branches.update({(line[1], number, way): n for way, n in enumerate(ways)})
+                for way, times in enumerate(ways):
+                    source.branches[line[1], number, way] += times
             seen[line] += len(decisions)
 
     def tracefile(self) -> str:
