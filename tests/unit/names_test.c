@@ -34,6 +34,17 @@ static void clones_take_the_name_of_their_function(void **state)
     check(without_suffixes, cases, COUNT_OF(cases));
 }
 
+static void a_plain_name_is_in_its_symbol(void **state)
+{
+    (void)state;
+    assert_string_equal(unmangled_word("store::Table::find_2"), "find_2");
+    assert_string_equal(unmangled_word("find"), "find");
+    static const char *const others[] = {"std::string", "operator new", "Table::~Table",
+                                         "find<int>", "gr\303\274n"};
+    for (size_t index = 0; index < COUNT_OF(others); index++)
+        assert_null(unmangled_word(others[index]));
+}
+
 static void names_lose_parameters_and_hashes(void **state)
 {
     (void)state;
@@ -84,6 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clones_take_the_name_of_their_function),
         cmocka_unit_test(names_lose_parameters_and_hashes),
+        cmocka_unit_test(a_plain_name_is_in_its_symbol),
         cmocka_unit_test(types_are_spelled_as_gdb_does),
         cmocka_unit_test(no_name_breaks_a_folded_line),
     };

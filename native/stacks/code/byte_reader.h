@@ -43,3 +43,18 @@ static inline int64_t read_signed_leb128(struct byte_reader *reader)
     bool is_negative = bits && bits < 64 && value >> (bits - 1);
     return (int64_t)(is_negative ? value | UINT64_MAX << bits : value);
 }
+
+/* Gives the bytes, or NULL. */
+static inline const uint8_t *skip_bytes(struct byte_reader *reader, uint64_t size)
+{
+    const uint8_t *start = reader->at;
+    reader->failed |= size > (uint64_t)(reader->end - start);
+    reader->at = reader->failed ? reader->end : start + size;
+    return reader->failed ? NULL : start;
+}
+
+static inline const char *read_string(struct byte_reader *reader)
+{
+    size_t length = strnlen((const char *)reader->at, reader->end - reader->at);
+    return (const char *)skip_bytes(reader, length + 1) ?: "";
+}

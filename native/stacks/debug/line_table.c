@@ -41,31 +41,17 @@ struct header_reader {
     const Elf_Data *strings, *line_strings;
 };
 
-/* Gives the bytes, or NULL. */
-static const uint8_t *skip(struct byte_reader *reader, uint64_t size)
-{
-    reader->failed |= size > (uint64_t)(reader->end - reader->at);
-    const uint8_t *start = TAKE(reader->at, reader->failed ? reader->end : reader->at + size);
-    return reader->failed ? NULL : start;
-}
-
 static struct byte_reader take_part(struct byte_reader *reader, uint64_t size)
 {
-    const uint8_t *start = skip(reader, size);
+    const uint8_t *start = skip_bytes(reader, size);
     return (struct byte_reader){start ?: reader->end, reader->at, reader->failed};
-}
-
-static const char *read_string(struct byte_reader *reader)
-{
-    size_t length = strnlen((const char *)reader->at, reader->end - reader->at);
-    return (const char *)skip(reader, length + 1) ?: "";
 }
 
 static const char *read_string_in(struct header_reader *header, const Elf_Data *section)
 {
     uint64_t offset = read_fixed(&header->bytes, header->offset_size);
     struct byte_reader strings = section_reader(section);
-    skip(&strings, offset);
+    skip_bytes(&strings, offset);
     const char *text = read_string(&strings);
     header->bytes.failed |= strings.failed;
     return text;
@@ -91,9 +77,9 @@ static void read_field(struct header_reader *header, uint64_t content, uint64_t 
     else if (form == DW_FORM_data4 || form == DW_FORM_data8)
         number = read_fixed(bytes, form == DW_FORM_data4 ? 4 : 8);
     else if (form == DW_FORM_data16)
-        md5 = skip(bytes, MD5_BYTES);
+        md5 = skip_bytes(bytes, MD5_BYTES);
     else if (form == DW_FORM_block)
-        skip(bytes, read_leb128(bytes));
+        skip_bytes(bytes, read_leb128(bytes));
     else
         bytes->failed = true;
 
@@ -146,7 +132,7 @@ static bool read_header(struct line_table *table, struct elf_file *file, Dwarf_D
     if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &(Dwarf_Attribute){0}), &offset) != 0)
         return false;
     struct byte_reader section = section_reader(debug_section_data(file, "line"));
-    skip(&section, offset);
+    skip_bytes(&section, offset);
     uint64_t size = read_fixed(&section, 4);
     struct header_reader header = {.offset_size = size == UINT32_MAX ? 8 : 4,
                                    .strings = debug_section_data(file, "str"),
@@ -154,14 +140,15 @@ static bool read_header(struct line_table *table, struct elf_file *file, Dwarf_D
     struct byte_reader *program = &table->program, *bytes = &header.bytes;
     *program = take_part(&section, size == UINT32_MAX ? read_fixed(&section, 8) : size);
     uint64_t version = read_fixed(program, 2);
-    skip(program, version >= 5 ? 2 : 0); /* The sizes of addresses and of segments. */
+    skip_bytes(program, version >= 5 ? 2 : 0); /* The sizes of addresses and of segments. */
     *bytes = take_part(program, read_fixed(program, header.offset_size));
     table->address_step = read_fixed(bytes, 1);
-    skip(bytes, version >= 4 ? 2 : 1); /* Operations in an instruction; whether rows are steps. */
+    skip_bytes(bytes,
+               version >= 4 ? 2 : 1); /* Operations in an instruction; whether rows are steps. */
     table->line_base = (int8_t)read_fixed(bytes, 1);
     table->line_range = read_fixed(bytes, 1);
     table->opcode_base = read_fixed(bytes, 1);
-    table->operand_counts = skip(bytes, table->opcode_base - 1);
+    table->operand_counts = skip_bytes(bytes, table->opcode_base - 1);
     if (version >= 5) {
         read_described_paths(&header, &table->folders);
         read_described_paths(&header, &table->files);

@@ -1,13 +1,13 @@
 #include "stacks/names/copies.h"
 
-#include <dwarf.h>
-
+#include "stacks/debug/function_scan.h"
 #include "stacks/names/declarations.h"
 #include "stacks/names/scopes.h"
 
 struct reading {
     struct copies *copies;
     uint32_t bare_count;
+    ARRAY(struct scanned_function) outer; /* The latest, and those that it is in. */
 };
 
 void copies_free(struct copies *copies)
@@ -26,25 +26,25 @@ static struct function_copies *known_of(struct copies *copies, Dwarf_Die *entry)
     return (struct function_copies *)map_get(&copies->functions, key);
 }
 
-static void read_inside(struct reading *reading, Dwarf_Die *parent, Dwarf_Die *caller,
-                        unsigned depth)
+static bool read_function(void *context, struct scanned_function *function)
 {
-    FOR_EACH_CHILD(child, parent) {
-        int tag = dwarf_tag(child);
-        /* Linkers leave the code that they drop described, at address 0 or 1. */
-        if (tag == DW_TAG_subprogram && scope_start(child) > 1)
-            known_of(reading->copies, child)->start = scope_start(child);
-        if (tag == DW_TAG_inlined_subroutine && caller && is_bare_call_operator(child)) {
-            struct function_copies *known = known_of(reading->copies, child);
-            if (!known->number) {
-                known->first_caller = *caller;
-                known->number = ++reading->bare_count;
-            }
+    struct reading *reading = context;
+    Dwarf_Die *entry = &function->entry;
+    /* Linkers leave the code that they drop described, at address 0 or 1. */
+    if (!function->is_inlined_call && function->has_code && scope_start(entry) > 1)
+        known_of(reading->copies, entry)->start = scope_start(entry);
+    while (reading->outer.count &&
+           reading->outer.items[reading->outer.count - 1].depth >= function->depth)
+        reading->outer.count--;
+    if (function->is_inlined_call && reading->outer.count && is_bare_call_operator(entry)) {
+        struct function_copies *known = known_of(reading->copies, entry);
+        if (!known->number) {
+            known->first_caller = reading->outer.items[reading->outer.count - 1].entry;
+            known->number = ++reading->bare_count;
         }
-        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-        if (depth < MAX_NESTING)
-            read_inside(reading, child, is_function ? child : caller, depth + 1);
     }
+    ARRAY_PUSH(&reading->outer, *function);
+    return true;
 }
 
 struct function_copies copies_of(struct copies *copies, Dwarf_Die *call)
@@ -52,7 +52,9 @@ struct function_copies copies_of(struct copies *copies, Dwarf_Die *call)
     Dwarf_Die unit;
     if (dwarf_diecu(call, &unit, NULL, NULL) && !map_get(&copies->units, (uint64_t)unit.addr)) {
         map_put(&copies->units, (uint64_t)unit.addr, true);
-        read_inside(&(struct reading){.copies = copies}, &unit, NULL, 0);
+        struct reading reading = {.copies = copies};
+        scan_functions(&unit, read_function, &reading);
+        ARRAY_FREE(&reading.outer);
     }
     return *known_of(copies, call);
 }

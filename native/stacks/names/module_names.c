@@ -408,18 +408,22 @@ struct code_extent module_extent_at(struct module_names *module, uint64_t offset
 struct inlined_search {
     struct module_names *module;
     const char *name;
+    const char *word;   /* That any mangled symbol of that name has; or NULL. */
     struct map matches; /* By the address of a remembered name: whether it is the one, plus 1. */
     struct code_offsets found;
 };
 
 static bool is_wanted(struct inlined_search *search, Dwarf_Die *call)
 {
+    /* Demangling them all would take most of the time. */
+    const char *symbol = declared_symbol(call);
+    if (search->word && symbol && is_mangled(symbol) && !strstr(symbol, search->word))
+        return false;
     const char *name = remembered_name(search->module, call, NULL);
     if (!name)
         return false;
     if (!map_get(&search->matches, (uint64_t)name)) {
         AUTO_FREE char *shown = foldable(name);
-        const char *symbol = declared_symbol(call);
         bool matches =
             strcmp(shown, search->name) == 0 || (symbol && !strcmp(symbol, search->name));
         map_put(&search->matches, (uint64_t)name, matches + 1);
@@ -439,7 +443,7 @@ static void note_inlined_call(void *context, Dwarf_Die *call, uint64_t address)
 
 struct code_offsets module_inlined_calls(struct module_names *module, const char *name)
 {
-    struct inlined_search search = {.module = module, .name = name};
+    struct inlined_search search = {.module = module, .name = name, .word = unmangled_word(name)};
     if (module->scopes)
         scopes_visit_inlined_calls(module->scopes, note_inlined_call, &search);
     map_free(&search.matches);

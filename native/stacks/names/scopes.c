@@ -3,23 +3,17 @@
 #include <dwarf.h>
 
 #include "stacks/code/ranges.h"
+#include "stacks/debug/function_scan.h"
 #include "support/map.h"
 
 #define NO_PARENT SIZE_MAX
 #define CHILDREN_BETWEEN_MARKS 32
 
-/* How much of a scope's inside is indexed. */
-enum reading {
-    UNREAD,
-    READ_QUICKLY,
-    READ_FULLY
-};
-
 /* A unit, a function or an inlined call. */
 struct scope {
     Dwarf_Die entry;
     size_t parent; /* Of an inlined call. */
-    enum reading reading;
+    bool is_read;
     struct ranges inside; /* A unit's functions, or all the calls inlined in a function. */
 };
 
@@ -93,49 +87,19 @@ void scopes_close(struct scopes *scopes)
     free(scopes);
 }
 
-/* Gives whether to go on into the entry's children. */
-typedef bool entry_visitor(void *context, Dwarf_Die *entry);
-
-/* Gives the null entry that ends the children, or NULL. Going on from there spares libdw another
- * pass over them, at each depth, where the compiler has made no links between siblings. */
-static uint8_t *visit_entries(Dwarf_Die *parent, entry_visitor *visit, void *context,
-                              unsigned depth)
-{
-    Dwarf_Die child, next;
-    if (depth > MAX_NESTING || dwarf_child(parent, &child) != 0)
-        return NULL;
-    for (;; child = next) {
-        uint8_t *end =
-            visit(context, &child) ? visit_entries(&child, visit, context, depth + 1) : NULL;
-        if (!end) {
-            int result = dwarf_siblingof(&child, &next);
-            if (result)
-                return result > 0 ? next.addr : NULL;
-        } else if (!dwarf_die_addr_die(dwarf_cu_getdwarf(child.cu), ++end, &next) ||
-                   next.cu != child.cu) {
-            return NULL;
-        } else if (!*end) {
-            return end;
-        }
-    }
-}
-
 /* One pass over the entries inside a scope. */
 struct walk {
     struct scopes *scopes;
     struct ranges found;
-    enum reading reading;
 };
 
-/* Most functions are defined at the top or in a namespace. Looking into types and other functions
- * for the rest takes several times as long. */
-static bool collect_function(void *context, Dwarf_Die *entry)
+static bool collect_function(void *context, struct scanned_function *function)
 {
     struct walk *walk = context;
-    int tag = dwarf_tag(entry);
-    if (tag == DW_TAG_subprogram && has_code(entry))
-        add_ranges(&walk->found, entry, add_scope(walk->scopes, entry, NO_PARENT));
-    return tag == DW_TAG_namespace || (walk->reading == READ_FULLY && dwarf_haschildren(entry));
+    if (function->has_code && !function->is_inlined_call)
+        add_ranges(&walk->found, &function->entry,
+                   add_scope(walk->scopes, &function->entry, NO_PARENT));
+    return true;
 }
 
 /* A call's ranges are added after those of the calls inside it, so the innermost wins. */
@@ -157,22 +121,21 @@ static void collect_inlined_calls(struct walk *walk, Dwarf_Die *parent, size_t c
     }
 }
 
-static const struct range *find_inside(struct scopes *scopes, size_t scope, enum reading reading,
-                                       uint64_t address)
+static const struct range *find_inside(struct scopes *scopes, size_t scope, uint64_t address)
 {
-    if (scopes->all.items[scope].reading < reading) {
-        struct walk walk = {.scopes = scopes, .reading = reading};
+    if (!scopes->all.items[scope].is_read) {
+        struct walk walk = {.scopes = scopes};
         Dwarf_Die entry = scopes->all.items[scope].entry;
         if (dwarf_tag(&entry) == DW_TAG_subprogram) {
             collect_inlined_calls(&walk, &entry, scope, 0);
         } else {
             entry = split_units_contents(&scopes->data->split, entry);
-            visit_entries(&entry, collect_function, &walk, 0);
+            scan_functions(&entry, collect_function, &walk);
         }
         ranges_sort(&walk.found);
         ranges_free(&scopes->all.items[scope].inside);
         scopes->all.items[scope].inside = walk.found;
-        scopes->all.items[scope].reading = reading;
+        scopes->all.items[scope].is_read = true;
     }
     return ranges_find(&scopes->all.items[scope].inside, address);
 }
@@ -192,12 +155,10 @@ void scopes_at(struct scopes *scopes, uint64_t address, struct scope_chain *chai
     chain->unit = unit ? scopes->all.items[unit->value].entry : (Dwarf_Die){0};
     if (!unit)
         return;
-    const struct range *function = find_inside(scopes, unit->value, READ_QUICKLY, address)
-                                       ?: find_inside(scopes, unit->value, READ_FULLY, address);
+    const struct range *function = find_inside(scopes, unit->value, address);
     if (!function)
         return;
-    const struct range *innermost =
-        find_inside(scopes, function->value, READ_FULLY, address) ?: function;
+    const struct range *innermost = find_inside(scopes, function->value, address) ?: function;
 
     const struct scope *all = scopes->all.items;
     size_t depth = 0;
@@ -248,16 +209,15 @@ struct call_walk {
 
 /* The calls in a function that the linker dropped have addresses near 0, where other code may be.
  */
-static bool visit_if_call(void *context, Dwarf_Die *entry)
+static bool visit_if_call(void *context, struct scanned_function *function)
 {
     struct call_walk *walk = context;
-    int tag = dwarf_tag(entry);
-    if (tag == DW_TAG_subprogram && has_code(entry) && scope_start(entry) <= 1)
-        return false;
-    uint64_t address = tag == DW_TAG_inlined_subroutine ? scope_start(entry) : 0;
-    if (address > 1)
-        walk->visit(walk->context, entry, address);
-    return dwarf_haschildren(entry);
+    if (!function->has_code)
+        return true;
+    uint64_t address = scope_start(&function->entry);
+    if (function->is_inlined_call && address > 1)
+        walk->visit(walk->context, &function->entry, address);
+    return function->is_inlined_call || address > 1;
 }
 
 void scopes_visit_inlined_calls(struct scopes *scopes, inlined_call_visitor *visit, void *context)
@@ -268,6 +228,6 @@ void scopes_visit_inlined_calls(struct scopes *scopes, inlined_call_visitor *vis
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
             continue;
         entry = split_units_contents(&scopes->data->split, entry);
-        visit_entries(&entry, visit_if_call, &(struct call_walk){visit, context}, 0);
+        scan_functions(&entry, visit_if_call, &(struct call_walk){visit, context});
     }
 }

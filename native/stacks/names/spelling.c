@@ -156,3 +156,14 @@ char *foldable(const char *name)
         *space = '_';
     return format_text("%s", copy[0] ? copy : "[unknown]");
 }
+
+/* Mangling abbreviates some names in `std`, and encodes all that is not a plain identifier. */
+const char *unmangled_word(const char *name)
+{
+    for (const char *at = name; *at; at++) {
+        if (!isascii(*at) || (!isalnum(*at) && *at != '_' && *at != ':'))
+            return NULL;
+    }
+    const char *colon = strrchr(name, ':');
+    return starts_with(name, "std::") ? NULL : colon ? colon + 1 : name;
+}

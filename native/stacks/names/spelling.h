@@ -19,3 +19,6 @@ bool mentions_lambda(const char *name);
 char *with_canonical_types(const char *name);
 /* Printable, not empty, and unable to pass for the separator or the count of a folded stack. */
 char *foldable(const char *name);
+
+/* The end of a name, if every mangled symbol that is shown by that name has it; or else NULL. */
+const char *unmangled_word(const char *name);

@@ -1,4 +1,4 @@
-/* On the tables of this very program. */
+/* The readers of line tables and of entries, on those of this very program. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,6 +6,9 @@
 
 #include <cmocka.h>
 
+#include <dwarf.h>
+
+#include "stacks/debug/function_scan.h"
 #include "stacks/debug/line_table.h"
 #include "stacks/debug/sections.h"
 
@@ -103,11 +106,79 @@ static void damage_leads_nowhere_else(void **state)
     assert_true(read_all(program->file, &first));
 }
 
+typedef ARRAY(uint64_t) number_list;
+
+static void list_with_libdw(Dwarf_Die *parent, size_t depth, bool enters_calls, number_list *list)
+{
+    Dwarf_Die entry;
+    for (int end = dwarf_child(parent, &entry); !end; end = dwarf_siblingof(&entry, &entry)) {
+        bool is_call = dwarf_tag(&entry) == DW_TAG_inlined_subroutine;
+        if (is_call || dwarf_tag(&entry) == DW_TAG_subprogram) {
+            ARRAY_PUSH(list, dwarf_dieoffset(&entry));
+            ARRAY_PUSH(list, depth);
+        }
+        if (enters_calls || !is_call)
+            list_with_libdw(&entry, depth + 1, enters_calls, list);
+    }
+}
+
+static bool list_all(void *context, struct scanned_function *function)
+{
+    ARRAY_PUSH((number_list *)context, dwarf_dieoffset(&function->entry));
+    ARRAY_PUSH((number_list *)context, function->depth);
+    return true;
+}
+
+static bool list_outer_calls(void *context, struct scanned_function *function)
+{
+    return list_all(context, function) && !function->is_inlined_call;
+}
+
+static void functions_are_those_of_libdw(void **state)
+{
+    struct program *program = *state;
+    for (int enters_calls = 0; enters_calls <= 1; enters_calls++) {
+        number_list ours = {0}, theirs = {0};
+        FOR_EACH_UNIT(unit, program->dwarf) {
+            scan_functions(unit, enters_calls ? list_all : list_outer_calls, &ours);
+            list_with_libdw(unit, 1, enters_calls, &theirs);
+        }
+        assert_true(ours.count > 200);
+        assert_int_equal(ours.count, theirs.count);
+        assert_memory_equal(ours.items, theirs.items, ours.count * sizeof(uint64_t));
+        ARRAY_FREE(&ours);
+        ARRAY_FREE(&theirs);
+    }
+}
+
+static void a_damaged_unit_is_never_left(void **state)
+{
+    struct program *program = *state;
+    Dwarf_Die first = {0};
+    assert_true(next_unit(program->dwarf, &first));
+    uint8_t *bytes = debug_section_data(program->file, "info")->d_buf;
+    uint32_t size;
+    memcpy(&size, bytes, sizeof(size));
+    unsigned seed = 1;
+    for (int round = 0; round < 1000; round++) {
+        uint8_t *byte = bytes + rand_r(&seed) % (round % 10 ? size : sizeof(size));
+        uint8_t original = TAKE(*byte, rand_r(&seed));
+        number_list found = {0};
+        scan_functions(&first, list_all, &found);
+        ARRAY_FOR_EACH(number, &found)
+            assert_true(*number < size + sizeof(size));
+        ARRAY_FREE(&found);
+        *byte = original;
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_and_files_are_those_of_libdw),
         cmocka_unit_test(damage_leads_nowhere_else),
+        cmocka_unit_test(functions_are_those_of_libdw),
+        cmocka_unit_test(a_damaged_unit_is_never_left),
     };
     return cmocka_run_group_tests(tests, open_program, close_program);
 }
