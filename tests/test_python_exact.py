@@ -151,6 +151,9 @@ def test_the_evaluators_costs_go_to_python_and_no_others_move(calls):
     assert not [name for name in rows(shown) if name.startswith("_PyEval_EvalFrame")]
     assert sum(row["self"] for row in shown["functions"]) == shown["total"]
     assert native[EVALUATOR]["calls"] > ROUNDS
+    if stub := native.get(f"{EVALUATOR}@plt"):  # As in a shared libpython.
+        callers = {each["name"]: each["calls"] for each in native[EVALUATOR]["callers"]}
+        assert callers == {each["name"]: each["calls"] for each in stub["callers"]}
     for name in ("once (calls.py)", "fibonacci (calls.py)", "malloc"):
         for column in ("inclusive", "calls"):
             assert rows(shown)[name][column] == native[name][column]

@@ -85,11 +85,12 @@ static inline const struct shortcut *shortcut_find(struct shortcuts all, uint64_
 
 static inline uint64_t shortcut_source(struct step step, const struct shadow_frame *top)
 {
-    if (top->flags & MARK_EVALUATOR) {
-        uint32_t row = top->edge->callee->row;
-        return 1ULL << 63 | (uint64_t)row << 32 | (step.from + row * (uint32_t)GOLDEN_RATIO);
-    }
-    return !is_call(step) && top->flags & FRAME_STUB ? (uint64_t)top->edge : step.from;
+    if (!is_call(step) && top->flags & FRAME_STUB)
+        return (uint64_t)top->edge;
+    if (!(top->flags & MARK_EVALUATOR))
+        return step.from;
+    uint32_t row = top->edge->callee->row;
+    return 1ULL << 63 | (uint64_t)row << 32 | (step.from + row * (uint32_t)GOLDEN_RATIO);
 }
 
 /* A call just under its caller's frame, or a jump from a function that was called. */
