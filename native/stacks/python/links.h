@@ -1,5 +1,5 @@
 /* The links from CPython's runtime to its threads, and from a thread through its frames. What they
- * lead to is not checked. They read through peek.h. */
+ * lead to is not checked. They read through peek.h, and are light too. */
 #pragma once
 
 #include "stacks/python/interpreters.h"
@@ -46,9 +46,10 @@ static inline bool python_read_link(const struct interpreter *interpreter, uint6
     const uint8_t *header = frame % sizeof(frame) ? NULL : peek(frame, layout->frame.size);
     if (!header)
         return false;
-    memcpy(&out->previous, header + layout->frame.previous, sizeof(out->previous));
-    memcpy(&out->code, header + layout->frame.code, sizeof(out->code));
-    memcpy(&out->instruction, header + layout->frame.instruction, sizeof(out->instruction));
+    __builtin_memcpy(&out->previous, header + layout->frame.previous, sizeof(out->previous));
+    __builtin_memcpy(&out->code, header + layout->frame.code, sizeof(out->code));
+    __builtin_memcpy(&out->instruction, header + layout->frame.instruction,
+                     sizeof(out->instruction));
     out->code &= ~REFERENCE_FLAGS;
     out->owner = header[layout->frame.owner];
     return true;

@@ -11,8 +11,10 @@ void peek_begin(void)
 {
     static uint64_t generation;
     uint64_t now = space_generation();
-    if (TAKE(generation, now) != now)
-        memset(peeked_ranges, 0, sizeof(peeked_ranges));
+    if (TAKE(generation, now) == now)
+        return;
+    for (size_t index = 0; index < PEEK_REMEMBERED; index++)
+        peeked_ranges[index].size = 0;
 }
 
 const void *peek_slowly(uint64_t address, uint64_t size)

@@ -1,5 +1,5 @@
 /* Looks at the guest's memory in place. A Python stack takes several small reads for each frame,
- * in a few mappings, which are therefore remembered. */
+ * in a few mappings, which are therefore remembered. It is light: see translate/context.h. */
 #pragma once
 
 #include <string.h>
@@ -40,7 +40,7 @@ static inline uint64_t peek_word(uint64_t address)
     uint64_t word = 0;
     const void *bytes = peek(address, sizeof(word));
     if (bytes)
-        memcpy(&word, bytes, sizeof(word));
+        __builtin_memcpy(&word, bytes, sizeof(word));
     return word;
 }
 
@@ -49,6 +49,6 @@ static inline uint32_t peek_32(uint64_t address)
     uint32_t number = 0;
     const void *bytes = peek(address, sizeof(number));
     if (bytes)
-        memcpy(&number, bytes, sizeof(number));
+        __builtin_memcpy(&number, bytes, sizeof(number));
     return number;
 }
