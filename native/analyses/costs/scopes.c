@@ -6,10 +6,6 @@
 #include "analyses/costs/generated_scopes.h"
 #include "support/lasting.h"
 
-#define HOLDS(ranges, index, address)                                          \
-    ((index) < (ranges)->count && (address) >= (ranges)->items[index].start && \
-     (address) < (ranges)->items[index].end)
-
 struct extent {
     uint64_t start, end;
     struct spot first;
@@ -24,37 +20,42 @@ struct known_module {
     struct map point_numbers;
 };
 
-struct code_range {
-    uint64_t start, end;
-    struct known_module *known;
-};
-
 static LASTING struct {
     ARRAY(struct known_module *) modules;
     struct map scopes; /* By the controller's number. */
     ARRAY(uint64_t) wanted, places;
+    uint64_t changes; /* Of the modules that are loaded. */
 } known;
 
-static ARRAY(struct code_range) loaded; /* By address. */
+static struct map loaded; /* From a loaded module to what is known of it. */
+
+static bool holds(const struct known_module *in, size_t index, uint64_t address)
+{
+    return index < in->extents.count && address >= in->extents.items[index].start &&
+           address < in->extents.items[index].end;
+}
 
 static struct known_module *module_at(uint64_t address)
 {
-    static _Thread_local size_t latest;
-    if (!HOLDS(&loaded, latest, address))
-        latest = ARRAY_COUNT_UNTIL(&loaded, start, address) - 1;
-    return HOLDS(&loaded, latest, address) ? loaded.items[latest].known : NULL;
+    return (struct known_module *)map_get(&loaded, (uint64_t)loaded_module_at(address));
 }
 
 static const struct extent *find_extent(uint64_t address)
 {
-    static _Thread_local size_t latest;
-    const struct known_module *in = module_at(address);
+    static _Thread_local struct {
+        const struct known_module *in;
+        size_t index;
+        uint64_t changes;
+    } latest;
+    if (latest.in && latest.changes == known.changes && holds(latest.in, latest.index, address))
+        return &latest.in->extents.items[latest.index];
+    const struct known_module *in = latest.in = module_at(address);
     if (!in)
         return NULL;
-    if (!HOLDS(&in->extents, latest, address))
-        latest = ARRAY_COUNT_UNTIL(&in->extents, start, address) - 1;
-    if (HOLDS(&in->extents, latest, address))
-        return &in->extents.items[latest];
+    latest.changes = known.changes;
+    latest.index = ARRAY_COUNT_UNTIL(&in->extents, start, address) - 1;
+    if (holds(in, latest.index, address))
+        return &in->extents.items[latest.index];
     uint64_t number = map_get(&in->point_numbers, address);
     return number ? &in->points.items[number - 1] : NULL;
 }
@@ -232,18 +233,12 @@ static struct known_module *known_module_for(const struct loaded_module *module)
 
 void scopes_add_module(struct loaded_module *module)
 {
-    size_t index = ARRAY_COUNT_UNTIL(&loaded, start, module->start);
-    ARRAY_RESERVE(&loaded, loaded.count + 1);
-    struct code_range *slot = &loaded.items[index];
-    memmove(slot + 1, slot, (loaded.count++ - index) * sizeof(*slot));
-    *slot = (struct code_range){module->start, module->end, known_module_for(module)};
+    known.changes++;
+    map_put(&loaded, (uint64_t)module, (uint64_t)known_module_for(module));
 }
 
 void scopes_remove_module(struct loaded_module *module)
 {
-    size_t kept = 0;
-    ARRAY_FOR_EACH(each, &loaded)
-        if (!is_same_module(&each->known->module, module))
-            loaded.items[kept++] = *each;
-    loaded.count = kept;
+    known.changes++;
+    map_remove(&loaded, (uint64_t)module);
 }
