@@ -108,7 +108,8 @@ def test_a_growing_recording_shares_until_a_process_is_set_apart(recorded):
     assert shared_files(path) == SHARED
 
     recording = GrowingRecording(str(path))
-    early, late = (_native.Replay(recording.log, 1, lambda time: None) for _ in range(2))
+    parent = recording.latest(recording.process_count).parent  # Its stream is there, to the fork.
+    early, late = (_native.Replay(recording.log, parent, lambda time: None) for _ in range(2))
     assert early.renew()
     with path.open("ab") as file:
         file.write(content[apart:])
