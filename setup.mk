@@ -1,7 +1,7 @@
 # Builds, tests and measures usample. `make -f setup.mk help` lists the targets.
 # This file compiles native/; each file in make/ adds the programs or the checks of one part.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD := build
 LIB := $(BUILD)/lib/usample
 OTHER_SYSTEMS := $(BUILD)/debian
