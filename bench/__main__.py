@@ -93,7 +93,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         choices=MODES,
         default=["record", *LATER_RECORDS, "replay", "sample-10k"],
-        help="for the parts `programs` to `alternating` (default: record replay sample-10k)",
+        help="for the parts `programs` to `alternating` (default: all but sample-1k and -200k)",
     )
     parser.add_argument(
         "--peers",
