@@ -45,7 +45,7 @@ def test_each_lambda_has_its_own_name(recorded, compiler, flags):
     names = sorted(blocks, key=blocks.get)
     unit = blocks[names[-1]] / LAMBDA_COUNT
     assert [round(blocks[name] / unit) for name in names] == list(range(1, LAMBDA_COUNT + 1))
-    assert all("draw" in name for name in names[1:4])
+    assert all("draw" in name and name.count("operator()") == 1 for name in names[1:4])
     # With line tables alone, clang gives a template's argument by its place in the source.
     assert all(re.search(r"main|lambda at .*lambdas.cc", name) for name in names[4:])
     assert set(names) <= profiling.report(recording, "--inlines").keys()

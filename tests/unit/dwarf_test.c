@@ -113,12 +113,13 @@ static void list_with_libdw(Dwarf_Die *parent, size_t depth, bool enters_calls, 
     Dwarf_Die entry;
     for (int end = dwarf_child(parent, &entry); !end; end = dwarf_siblingof(&entry, &entry)) {
         bool is_call = dwarf_tag(&entry) == DW_TAG_inlined_subroutine;
-        if (is_call || dwarf_tag(&entry) == DW_TAG_subprogram) {
+        bool is_function = is_call || dwarf_tag(&entry) == DW_TAG_subprogram;
+        if (is_function) {
             ARRAY_PUSH(list, dwarf_dieoffset(&entry));
             ARRAY_PUSH(list, depth);
         }
         if (enters_calls || !is_call)
-            list_with_libdw(&entry, depth + 1, enters_calls, list);
+            list_with_libdw(&entry, depth + is_function, enters_calls, list);
     }
 }
 
@@ -141,7 +142,7 @@ static void functions_are_those_of_libdw(void **state)
         number_list ours = {0}, theirs = {0};
         FOR_EACH_UNIT(unit, program->dwarf) {
             scan_functions(unit, enters_calls ? list_all : list_outer_calls, &ours);
-            list_with_libdw(unit, 1, enters_calls, &theirs);
+            list_with_libdw(unit, 0, enters_calls, &theirs);
         }
         assert_true(ours.count > 200);
         assert_int_equal(ours.count, theirs.count);

@@ -26,11 +26,14 @@ struct abbreviation {
 };
 
 struct scan {
+    function_visitor *visit;
+    void *context;
     struct byte_reader reader;
     Dwarf_CU *unit;
     Dwarf_Half version;
     uint8_t address_size, offset_size;
-    struct map abbreviations; /* By code. */
+    struct map abbreviations;  /* By code. */
+    ARRAY(size_t) open_depths; /* Of the functions around the latest entry, and itself. */
 };
 
 static int size_of_form(const struct scan *scan, uint64_t form)
@@ -155,7 +158,22 @@ static const uint8_t *end_of(Dwarf_Die *unit, size_t offset_size)
     return is_inside ? (const uint8_t *)end : NULL;
 }
 
-static void scan_entries(struct scan *scan, function_visitor *visit, void *context)
+/* Gives whether to go on to the entries inside it. */
+static bool enter(struct scan *scan, const struct abbreviation *known, Dwarf_Die entry,
+                  size_t depth)
+{
+    __auto_type open = &scan->open_depths;
+    while (open->count && open->items[open->count - 1] >= depth)
+        open->count--;
+    bool is_call = known->tag == DW_TAG_inlined_subroutine;
+    if (!is_call && known->tag != DW_TAG_subprogram)
+        return true;
+    struct scanned_function function = {entry, open->count, is_call, known->has_code};
+    ARRAY_PUSH(open, depth);
+    return scan->visit(scan->context, &function);
+}
+
+static void scan_entries(struct scan *scan)
 {
     size_t depth = 0, refused_depth = SIZE_MAX;
     do {
@@ -171,30 +189,26 @@ static void scan_entries(struct scan *scan, function_visitor *visit, void *conte
             return;
         ARRAY_FOR_EACH(size, &known->sizes)
             skip_value(scan, *size);
-        if (depth <= refused_depth && !scan->reader.failed) {
-            bool is_call = known->tag == DW_TAG_inlined_subroutine;
-            bool goes_on =
-                !(is_call || known->tag == DW_TAG_subprogram) ||
-                visit(context, &(struct scanned_function){entry, depth, is_call, known->has_code});
-            refused_depth = goes_on ? SIZE_MAX : depth;
-        }
+        if (depth <= refused_depth && !scan->reader.failed)
+            refused_depth = enter(scan, known, entry, depth) ? SIZE_MAX : depth;
         depth += known->has_children;
     } while (depth && !scan->reader.failed);
 }
 
 void scan_functions(Dwarf_Die *unit, function_visitor *visit, void *context)
 {
-    struct scan scan = {.unit = unit->cu};
+    struct scan scan = {visit, context, .unit = unit->cu};
     if (!unit->addr || dwarf_cu_info(unit->cu, &scan.version, NULL, NULL, NULL, NULL,
                                      &scan.address_size, &scan.offset_size) != 0)
         return;
     scan.reader = (struct byte_reader){.at = unit->addr, .end = end_of(unit, scan.offset_size)};
     if (scan.reader.end)
-        scan_entries(&scan, visit, context);
+        scan_entries(&scan);
     MAP_FOR_EACH(entry, &scan.abbreviations) {
         struct abbreviation *known = (struct abbreviation *)entry->value;
         ARRAY_FREE(&known->sizes);
         free(known);
     }
     map_free(&scan.abbreviations);
+    ARRAY_FREE(&scan.open_depths);
 }

@@ -7,7 +7,7 @@
 
 struct scanned_function {
     Dwarf_Die entry;
-    size_t depth; /* 1 for a child of the unit. */
+    size_t depth; /* How many functions and inlined calls it is in. */
     bool is_inlined_call;
     bool has_code; /* Whether the entry itself gives any address. */
 };

@@ -7,7 +7,7 @@
 struct reading {
     struct copies *copies;
     uint32_t bare_count;
-    ARRAY(struct scanned_function) outer; /* The latest, and those that it is in. */
+    ARRAY(Dwarf_Die) outer; /* The latest function, and those that it is in. */
 };
 
 void copies_free(struct copies *copies)
@@ -33,17 +33,15 @@ static bool read_function(void *context, struct scanned_function *function)
     /* Linkers leave the code that they drop described, at address 0 or 1. */
     if (!function->is_inlined_call && function->has_code && scope_start(entry) > 1)
         known_of(reading->copies, entry)->start = scope_start(entry);
-    while (reading->outer.count &&
-           reading->outer.items[reading->outer.count - 1].depth >= function->depth)
-        reading->outer.count--;
-    if (function->is_inlined_call && reading->outer.count && is_bare_call_operator(entry)) {
+    reading->outer.count = function->depth;
+    if (function->is_inlined_call && function->depth && is_bare_call_operator(entry)) {
         struct function_copies *known = known_of(reading->copies, entry);
         if (!known->number) {
-            known->first_caller = reading->outer.items[reading->outer.count - 1].entry;
+            known->first_caller = reading->outer.items[function->depth - 1];
             known->number = ++reading->bare_count;
         }
     }
-    ARRAY_PUSH(&reading->outer, *function);
+    ARRAY_PUSH(&reading->outer, *entry);
     return true;
 }
 
