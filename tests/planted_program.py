@@ -249,10 +249,13 @@ class Cases:
             "    if (out) longjmp(*out, 1); }",
         )
         count = self.rng.randint(8, 500)
-        made = self.pick([f"char room[HIDE({count})];", f"void *room = alloca(HIDE({count}));"])
+        made = self.pick(["char room[HIDE({})];", "void *room = alloca(HIDE({}));"])
+        filled = self.pick([f"{fill}(0);", f"jmp_buf out; if (!setjmp(out)) {fill}(&out);"])
+        # After a longjmp, Memcheck takes what was written in the red zone for defined.
+        red_zone = 128 if "setjmp" in filled else 0
         return [
-            self.pick([f"{fill}(0);", f"jmp_buf out; if (!setjmp(out)) {fill}(&out);"]),
-            made,
+            filled,
+            made.format(count + red_zone),
             f"char *p = HIDE((char *)room); memset(p, 1, {count - 1 + (not wrong)}); KEEP(p);",
             self.use(f"p[{count - 1}]"),
         ]

@@ -14,7 +14,7 @@ BUILDS = {
     "glibc": (),
     "static glibc": STATIC,
     **ALLOCATORS,
-    "static tcmalloc": (*STATIC, "-ltcmalloc_minimal"),
+    "static tcmalloc": (*STATIC, "-DUNSAFE_AFTER_FORK", "-ltcmalloc_minimal"),
 }
 PADDED = ["glibc", "static glibc", "jemalloc", "tcmalloc", "mimalloc"]
 

@@ -122,6 +122,10 @@ static void share()
         CHECK_EQUAL(pthread_create(&thread, nullptr, churn, (void *)(&thread - threads + 1)), 0);
     char *inherited = strdup("inherited");
     pid_t child = checked_fork();
+#ifdef UNSAFE_AFTER_FORK /* Natively the child may find the allocator locked for ever. */
+    if (child == 0)
+        _exit(0);
+#endif
     inherited = static_cast<char *>(realloc(inherited, 5000));
     CHECK(strcmp(inherited, "inherited") == 0);
     free(inherited);
