@@ -31,17 +31,22 @@ static bool is_like_carrier(const struct thread *thread)
            thread->ticks.slow.exists == carrier->ticks.slow.exists;
 }
 
+static bool is_allowed(void)
+{
+    return is_enabled && !threads_have_other_groups() && !stops_are_set();
+}
+
 static struct thread *next_to_carry(void)
 {
-    if (!is_enabled || threads_have_other_groups() || stops_are_set())
+    if (!is_allowed())
         return NULL;
     struct thread *next = turn_next_paused();
     return next && next != running && is_like_carrier(next) && !is_disturbed(next) ? next : NULL;
 }
 
-bool carrying_is_possible(void)
+bool carrying_is_worth_a_pause(void)
 {
-    return next_to_carry();
+    return is_allowed() && turn_is_wanted();
 }
 
 void carrying_give_way(void)

@@ -12,8 +12,9 @@
 
 /* Without this, no thread is carried. */
 void carrying_enable(void);
-/* Whether carrying_give_way would go to another thread without the kernel. */
-bool carrying_is_possible(void);
+/* Whether a thread that yields should pause instead of waiting in its call: another wants the turn,
+ * and one of the two may then carry the other. */
+bool carrying_is_worth_a_pause(void);
 
 /* Between blocks: lets the next thread run, in either way. */
 void carrying_give_way(void);

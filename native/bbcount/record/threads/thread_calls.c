@@ -58,7 +58,7 @@ static int64_t control_architecture(const struct syscall *call)
 
 static int64_t yield(const struct syscall *call)
 {
-    if (running == carrier && !carrying_is_possible())
+    if (running == carrier && !carrying_is_worth_a_pause())
         return call_waiting(call, NULL);
     slice_end_soon();
     return FOR_GUEST(kernel_call(call));
