@@ -37,7 +37,10 @@ namespace
 
 template <int Kind> struct Word {
     std::string text;
-    bool operator<(const Word &other) const { return text < other.text; }
+    bool operator<(const Word &other) const
+    {
+        return text < other.text;
+    }
 };
 
 template <int Kind> size_t count_words()

@@ -6,6 +6,7 @@
 #include "bbcount/guest/memory.h"
 #include "bbcount/guest/space.h"
 #include "bbcount/translate/cache.h"
+#include "bbcount/translate/groups.h"
 #include "bbcount/translate/planning.h"
 #include "bbcount/translate/watch.h"
 #include "support/array.h"
@@ -48,13 +49,6 @@ void kept_code_plan(const struct log *log, const struct log_process *process)
         planning_expect_cold_code();
 }
 
-static bool is_plain_code(const struct mapping *mapping)
-{
-    return mapping->blob && (mapping->flags & MAPPING_ELF) &&
-           !(mapping->flags & (MAPPING_SHARED | MAPPING_SHADOWED)) &&
-           (mapping->protection & (PROT_WRITE | PROT_EXEC)) == PROT_EXEC;
-}
-
 static bool is_back(const struct mapping *old)
 {
     struct mapping now;
@@ -87,7 +81,7 @@ void kept_code_follow(const struct record *effect)
 {
     const struct mapping *mapped =
         effect->kind == RECORD_MAP ? space_find(effect->map.address) : NULL;
-    if (mapped && is_plain_code(mapped))
+    if (groups_can_share(mapped))
         intervals_add(&intact, effect->map.address, effect->map.address + effect->map.length);
     if ((mapped && (mapped->protection & PROT_EXEC)) || effect->kind == RECORD_MOVE ||
         (effect->kind == RECORD_PROTECT && (effect->protect.protection & PROT_EXEC)))
