@@ -290,8 +290,20 @@ def json_of(*arguments):
     return json.loads(harness.usample(*arguments, "--json").stdout)
 
 
-def test_the_heap_of_a_part_has_the_blocks_of_its_range(life):
-    whole, part, selection = life
+def cut_outside_the_allocator(whole, part):
+    """A block whose call is under way is an earlier one to a part, but in the whole's range."""
+    for start in range(45_000, 100_000, 2_500):
+        selection = ["--process=1", f"--range={start}:150,000"]
+        harness.usample("cut", whole, *selection, "-o", part)
+        (stacks,) = debugger.in_recording(part, "thread apply all backtrace")
+        if not re.search(r"(m|c|re)alloc \(", stacks):
+            return selection
+    pytest.fail("some thread is always in the allocator")
+
+
+def test_the_heap_of_a_part_has_the_blocks_of_its_range(life, tmp_path):
+    whole, part = life[0], tmp_path / "part.urec"
+    selection = cut_outside_the_allocator(whole, part)
     heap, expected = json_of("heap", part), json_of("heap", whole, *selection)
     for key in ("allocations", "allocated_bytes", "sizes"):
         assert heap[key] == expected[key] != 0
